@@ -1,0 +1,1 @@
+"""Icons and themes, shipped as the package `studio.resources`."""

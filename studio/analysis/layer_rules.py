@@ -1,0 +1,149 @@
+"""Everything that can be found out about one layer from the facts of its inputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from studio.errors import FormatError
+from studio.graph import (
+    Diagnostic,
+    Layer,
+    MissingSlice,
+    Port,
+    Role,
+    Severity,
+    Tensor,
+    TensorType,
+)
+from studio.ops import Fact, InferContext, Invalid, Kind, LayerResult, Undetermined
+from studio.ops.facts import BLOCKED
+from studio.ops.inference import unconnected
+
+
+def apply_rules(ctx: InferContext) -> LayerResult:
+    layer = ctx.layer
+    _check_attributes(ctx)
+    _check_ports(ctx)
+    outputs = None
+    if not ctx.diagnostics and not any(fact.blocked for fact in ctx.inputs if fact):
+        outputs = _infer(ctx)
+    if outputs is not None:
+        _check_hints(ctx, outputs)
+    _check_weight_files(ctx)
+    return LayerResult(
+        tuple(ctx.inputs),
+        (BLOCKED,) * len(layer.output_slots) if outputs is None else outputs,
+        tuple(ctx.diagnostics),
+        ctx.bodies,
+        blocked=outputs is None,
+        used_hints=ctx.used_hints,
+    )
+
+
+def _check_attributes(ctx: InferContext) -> None:
+    values = ctx.layer.attributes
+    for key, spec in ctx.op.attributes.items():
+        if key not in values:
+            if spec.required:
+                ctx.report(Invalid("missing-attribute", f"{key} has no value.", f"Set {key}.", key))
+        elif wanted := spec.objection(values[key]):
+            shown = list(values[key]) if isinstance(values[key], tuple) else values[key]
+            message = f"{key} is {shown!r}, but must be {wanted}."
+            ctx.report(Invalid("bad-attribute", message, f"Set {key} to {wanted}.", key))
+
+
+def _check_ports(ctx: InferContext) -> None:
+    op, layer = ctx.op, ctx.layer
+    if op.kind is Kind.UNKNOWN:
+        return
+    required = [spec.slot for spec in op.inputs if not spec.optional and not ctx.connected(spec)]
+    if op.inputs and op.inputs[-1].variadic and ctx.slots(op.inputs[-1]):
+        required = [slot for slot in required if slot != op.inputs[-1].slot]
+    if layer.awaits_weights:
+        # The weights come by themselves once the data does, so only the data is asked for.
+        data = [slot for slot in required if op.role(layer, slot) is not Role.WEIGHTS]
+        waiting = data or any(fact.blocked for fact in ctx.inputs if fact)
+        required = data if waiting else required
+    for slot, stored in enumerate(layer.input_slots):
+        if stored.role is Role.CAPTURE and not ctx.connected(slot):
+            required.append(slot)
+        elif stored.role is None and ctx.connected(slot) and op.input_spec(slot) is None:
+            message = f"{op.id} takes at most {len(op.inputs)} inputs."
+            ctx.report(Invalid("extra-input", message, "Disconnect this one.", slot))
+    for slot in required:
+        ctx.report(unconnected(op, layer, slot))
+
+
+def _infer(ctx: InferContext) -> tuple[Fact, ...] | None:
+    """None after an error."""
+    count = len(ctx.layer.output_slots)
+    if ctx.op.kind is Kind.UNKNOWN:
+        message = f"{ctx.op.id} is an op that Network Studio does not know."
+        hint = "It is saved unchanged, and all that comes before it can be run."
+        ctx.diagnostics.append(
+            Diagnostic(Severity.WARNING, "unknown-op", ctx.layer.id, message, hint)
+        )
+        return tuple(Fact(ctx.hint(slot)) for slot in range(count))
+    try:
+        inferred = ctx.op.infer(ctx)
+    except Undetermined:
+        return (Fact(),) * count
+    except Invalid as invalid:
+        ctx.report(invalid)
+        return None
+    except FormatError as error:
+        ctx.report(Invalid("unreadable-weights", str(error), "Open the model again."))
+        return None
+    if any(d.severity is Severity.ERROR and d.where is not None for d in ctx.diagnostics):
+        return None
+    items = [inferred] if isinstance(inferred, TensorType | Fact) else inferred
+    if len(items) < count:
+        message = f"The layer has {count} outputs, but {ctx.op.id} gives {len(items)} here."
+        ctx.diagnostics.append(
+            Diagnostic(Severity.ERROR, "extra-output", ctx.layer.id, message, "Replace the layer.")
+        )
+        return None
+    return tuple(item if isinstance(item, Fact) else Fact(item) for item in items[:count])
+
+
+def hinted_ports(
+    layer: Layer, inputs: Sequence[Fact | None], outputs: Sequence[Fact]
+) -> list[tuple[Port, TensorType, TensorType]]:
+    """Each connected port for which the file records a type: that type, and the actual one."""
+    if not any(slot.hint for slot in layer.input_slots + layer.output_slots):
+        return []
+    ports: tuple[Port, ...] = layer.inputs + layer.outputs
+    return [
+        (port, hint, fact.type)
+        for port, fact in zip(ports, (*inputs, *outputs), strict=True)
+        if fact and (hint := layer.slot_of(port).hint)
+    ]
+
+
+def _check_hints(ctx: InferContext, outputs: Sequence[Fact]) -> None:
+    for port, hint, actual in hinted_ports(ctx.layer, ctx.inputs, outputs):
+        if hint.conflicts_with(actual):
+            message = f"The file records {hint} here, but the network gives {actual}."
+            advice = "The record is out of date; the computed shape is used."
+            ctx.diagnostics.append(
+                Diagnostic(Severity.WARNING, "stale-shape", port, message, advice)
+            )
+
+
+def _check_weight_files(ctx: InferContext) -> None:
+    # These have no place, so that they merge into one finding for each file.
+    for value in ctx.layer.attributes.values():
+        if isinstance(value, Tensor) and isinstance(value.storage, MissingSlice):
+            hint = "Put it beside the model and reopen that. Editing and saving work without it."
+            ctx.diagnostics.append(
+                Diagnostic(Severity.ERROR, "missing-weights", None, value.storage.complaint, hint)
+            )
+
+
+def failed(result: LayerResult, diagnostic: Diagnostic) -> LayerResult:
+    """The result with one more error, and so with no outputs."""
+    return replace(
+        result,
+        outputs=(BLOCKED,) * len(result.outputs),
+        diagnostics=(*result.diagnostics, diagnostic),
+        blocked=True,
+    )

@@ -1,0 +1,113 @@
+"""An open model: what `studio.open` returns and the window shows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from studio.document.editable import Editable
+from studio.document.history import Step
+from studio.graph import Array, Network
+from studio.ops import Analysed, dialect
+from studio.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from studio.document.exporting import ExportReport
+    from studio.document.running import Runner
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A document's state at one moment, which any thread may save, export or run."""
+
+    model: Analysed
+    revision: int
+    step: Step | None
+
+
+class Document(Editable):
+    def __init__(
+        self, network: Network, path: Path | None = None, progress: Progress = silent
+    ) -> None:
+        super().__init__(network, progress)
+        self.path = path
+        self._saved_step: Step | None = None
+        self._runner: Runner | None = None
+
+    @staticmethod
+    def new(dialect_name: str = "onnx") -> Document:
+        return Document(Network(dialect_name, properties=dialect(dialect_name).new_properties()))
+
+    @staticmethod
+    def open(path: PathLike, progress: Progress = silent) -> Document:
+        from studio.formats import read_model
+
+        path = Path(path).absolute()
+        return Document(read_model(path, progress), path, progress)
+
+    @property
+    def format(self) -> str:
+        """Such as "onnx-opset-17" or "ir-v7". A project has the format of the model in it."""
+        return str(self.network.properties["format"])
+
+    @property
+    def title(self) -> str:
+        return self.path.name if self.path else "Untitled"
+
+    @property
+    def modified(self) -> bool:
+        return self.history.last_done is not self._saved_step
+
+    @property
+    def runner(self) -> Runner:
+        if self._runner is None:
+            from studio.document.running import Runner
+
+            self._runner = Runner()
+        return self._runner
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.analysis.snapshot(), self.revision, self.history.last_done)
+
+    def run(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        outputs: Sequence[str] | None = None,
+        steps: int = 1,
+    ) -> dict[str, Array]:
+        """Compute the named tensors, by default the network's outputs."""
+        return self.runner.run_by_name(self.snapshot(), inputs, outputs, steps)
+
+    def save(self, path: PathLike | None = None, progress: Progress = silent) -> None:
+        """Write the model in its own format and version, or a project if the suffix is .studio."""
+        from studio.document.saving import save_snapshot, save_target
+
+        snapshot, target = self.snapshot(), save_target(path, self.path)
+        save_snapshot(snapshot, target, progress)
+        self.mark_saved(snapshot, target)
+
+    def mark_saved(self, snapshot: Snapshot, path: Path) -> None:
+        """Note that a snapshot is on disk. Edits made since it was taken remain unsaved."""
+        self.path, self._saved_step = path, snapshot.step
+
+    def export(
+        self,
+        path: PathLike,
+        to: str | None = None,
+        outputs: Sequence[str] | None = None,
+        progress: Progress = silent,
+    ) -> ExportReport:
+        """Write the model in another format; the document stays tied to its own file."""
+        from studio.document.exporting import export_snapshot
+
+        return export_snapshot(self.snapshot(), Path(path).absolute(), to, outputs, progress)
+
+    def close(self) -> None:
+        """Stop the document's worker process. That also happens when it is collected."""
+        if self._runner is not None:
+            self._runner.close()

@@ -1,0 +1,106 @@
+"""A network under edit: transactions, live analysis, history and listeners."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from studio.analysis import Analysis, Update
+from studio.document.history import History, Step
+from studio.errors import EditError
+from studio.graph import ChangeSet, Diagnostic, LayerId, Network, Position
+from studio.progress import Progress, silent
+from studio.rewrite import Edit
+from studio.rewrite.hints import refresh_hints
+from studio.rewrite.weights import fit_weights
+
+
+@dataclass(frozen=True)
+class Changed:
+    """What listeners hear after an edit, an undo or a redo."""
+
+    change: ChangeSet
+    reanalysed: set[LayerId]  # layers whose types or diagnostics may differ now
+
+
+Listener = Callable[[Changed], None]
+
+
+class Editable:
+    """Belongs to one thread. Others work on `analysis.snapshot()`."""
+
+    def __init__(self, network: Network, progress: Progress = silent) -> None:
+        self.network = network
+        self.analysis = Analysis(network, progress=progress)
+        self.history = History()
+        self.revision = 0  # counts changes to the model; moving nodes is none
+        self._listeners: list[Listener] = []
+        self._editing = False
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return self.analysis.diagnostics
+
+    @contextmanager
+    def edit(self, label: str) -> Iterator[Edit]:
+        """One undo step. If the block raises, nothing has changed."""
+        self._require_idle()
+        edit, update = Edit(self.network), Update()
+        self._editing = True
+        try:
+            yield edit
+            self._settle(edit, update)
+        except BaseException:
+            edit.roll_back()
+            self.analysis.update(edit.take_unseen())
+            raise
+        finally:
+            edit.close()
+            self._editing = False
+        if edit.changes:
+            self.history.record(Step(label, edit.changes))
+            self._announce(edit.changes, update)
+
+    def undo(self) -> bool:
+        """False if there was nothing to undo."""
+        self._require_idle()
+        return self._replay(self.history.undo())
+
+    def redo(self) -> bool:
+        self._require_idle()
+        return self._replay(self.history.redo())
+
+    def place(self, positions: Mapping[LayerId, Position]) -> None:
+        """Give unplaced layers their automatic positions. That is no edit, and no undo step."""
+        unplaced = (positions.keys() & self.network.layers.keys()) - self.network.positions.keys()
+        self._replay(ChangeSet(positions={key: (None, positions[key]) for key in unplaced}))
+
+    def subscribe(self, listener: Listener) -> None:
+        self._listeners.append(listener)
+
+    def unsubscribe(self, listener: Listener) -> None:
+        self._listeners.remove(listener)
+
+    def _settle(self, edit: Edit, update: Update) -> None:
+        """Analyse, and make the changes that follow from the user's, until none are left."""
+        while (change := edit.take_unseen()) or edit.reinitialised:
+            latest = self.analysis.update(change)
+            update.absorb(latest)
+            fit_weights(edit, self.analysis, latest.visited)
+            if not edit.has_unseen:
+                refresh_hints(edit, self.analysis, update)
+
+    def _replay(self, change: ChangeSet) -> bool:
+        if change:
+            self.network.apply(change)
+            self._announce(change, self.analysis.update(change))
+        return bool(change)
+
+    def _announce(self, change: ChangeSet, update: Update) -> None:
+        self.revision += change.affects_model
+        event = Changed(change, update.visited & self.network.layers.keys())
+        for listener in list(self._listeners):
+            listener(event)
+
+    def _require_idle(self) -> None:
+        if self._editing:
+            raise EditError("Another edit is still open. Make this change inside it, or after it.")

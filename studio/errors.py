@@ -1,0 +1,28 @@
+"""The failures that users can expect. Anything else that escapes is a bug."""
+
+
+class StudioError(Exception):
+    """Something could not be done; the message gives the cause and a way out."""
+
+
+class EditError(StudioError):
+    """An edit was refused and nothing changed."""
+
+
+class FormatError(StudioError):
+    """A file could not be read or written."""
+
+
+class LayerError(StudioError):
+    """Running or converting failed, at the top-level layer with this id where that is known."""
+
+    def __init__(self, message: str, layer: int | None = None) -> None:
+        super().__init__(message)
+        self.layer = layer
+
+
+class Cancelled(StudioError):
+    """The user stopped the work."""
+
+    def __init__(self, message: str = "Cancelled.") -> None:
+        super().__init__(message)

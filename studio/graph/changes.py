@@ -1,0 +1,65 @@
+"""What a transaction did. Undo, analysis and views all work from this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+from studio.graph.layer import InputPort, Layer, LayerId, OutputPort, Position
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+Differences: TypeAlias = dict[K, tuple[V | None, V | None]]  # (before, after); None is absent
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeSet:
+    layers: Differences[LayerId, Layer] = field(default_factory=dict)
+    sources: Differences[InputPort, OutputPort] = field(default_factory=dict)
+    positions: Differences[LayerId, Position] = field(default_factory=dict)
+    properties: Differences[str, Any] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return self.affects_model or bool(self.positions)
+
+    @property
+    def affects_model(self) -> bool:
+        """False if nodes only moved."""
+        return bool(self.layers or self.sources or self.properties)
+
+    @property
+    def added(self) -> list[LayerId]:
+        return [key for key, (before, _) in self.layers.items() if before is None]
+
+    @property
+    def removed(self) -> list[LayerId]:
+        return [key for key, (_, after) in self.layers.items() if after is None]
+
+    def inverse(self) -> ChangeSet:
+        return ChangeSet(
+            _invert(self.layers),
+            _invert(self.sources),
+            _invert(self.positions),
+            _invert(self.properties),
+        )
+
+    def absorb(self, later: ChangeSet) -> None:
+        """Extend this change by one that followed it."""
+        _chain(self.layers, later.layers)
+        _chain(self.sources, later.sources)
+        _chain(self.positions, later.positions)
+        _chain(self.properties, later.properties)
+
+
+def _invert(differences: Differences[K, V]) -> Differences[K, V]:
+    return {key: (after, before) for key, (before, after) in differences.items()}
+
+
+def _chain(earlier: Differences[K, V], later: Differences[K, V]) -> None:
+    for key, (before, after) in later.items():
+        first = earlier[key][0] if key in earlier else before
+        if first == after:
+            earlier.pop(key, None)
+        else:
+            earlier[key] = first, after

@@ -1,0 +1,112 @@
+"""A network together with what analysis found. Writers, lowerings and views read this."""
+
+from __future__ import annotations
+
+import difflib
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from studio.errors import StudioError
+from studio.graph import (
+    Diagnostic,
+    InputPort,
+    Layer,
+    LayerId,
+    Network,
+    OutputPort,
+    Port,
+    PortData,
+    TensorType,
+    Values,
+)
+from studio.graph.transaction import declarations, merge_declarations
+from studio.ops.facts import BLOCKED, Fact
+from studio.ops.op import Kind, Op
+from studio.ops.registry import dialect
+
+
+@dataclass(frozen=True, slots=True)
+class LayerResult:
+    inputs: tuple[Fact | None, ...]  # None where unconnected
+    outputs: tuple[Fact, ...]
+    diagnostics: tuple[Diagnostic, ...] = ()
+    bodies: Mapping[str, Analysed] = field(default_factory=dict, compare=False)
+    blocked: bool = False
+    used_hints: bool = False  # the outputs' types are the file's word, not ours
+
+
+class Analysed:
+    def __init__(
+        self, network: Network, results: dict[LayerId, LayerResult], outer: Values | None = None
+    ) -> None:
+        self.network = network
+        self.results = results
+        self.dialect = dialect(network.dialect)
+        self._outer = outer
+        # A body sees the properties (opsets, functions) of the networks around it.
+        tables: list[Any] = [network.properties, outer or {}]
+        self.environment: Values = ChainMap(*tables) if outer else network.properties
+
+    def snapshot(self) -> Analysed:
+        """A copy that later edits leave alone, for use on another thread."""
+        return Analysed(self.network.snapshot(), dict(self.results), self._outer)
+
+    def op(self, layer: Layer | LayerId) -> Op:
+        op_id = (layer if isinstance(layer, Layer) else self.network.layers[layer]).op
+        return self.dialect.definition(op_id, self.environment)
+
+    def fact(self, port: Port) -> Fact:
+        """What an output gives or an input receives; BLOCKED for an unconnected input."""
+        source = self.network.source_of(port) if isinstance(port, InputPort) else port
+        return self.results[source.layer].outputs[source.slot] if source else BLOCKED
+
+    def type(self, port: Port) -> TensorType:
+        return self.fact(port).type
+
+    def port_data(self, port: Port) -> PortData:
+        """What all ends of a port's connection declare, together with what was inferred."""
+        source = self.network.source_of(port) if isinstance(port, InputPort) else port
+        if source is None:
+            return self.network[port.layer].slot_of(port).declared or PortData()
+        fact = self.fact(source)
+        inferred = PortData(fact.type.element, fact.type.shape, contents=fact.constant)
+        return merge_declarations([inferred, *declarations(self.network, source)])
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """Errors first, then by layer."""
+        found = [item for result in self.results.values() for item in result.diagnostics]
+        unique = dict.fromkeys([*self.dialect.check(self), *found])
+        return sorted(unique, key=lambda d: (d.severity, -1 if d.layer is None else d.layer))
+
+    def layers_of(self, kind: Kind) -> list[Layer]:
+        return [layer for layer in self.network if self.op(layer).kind is kind]
+
+    def output_name(self, layer: Layer) -> str:
+        """The name under which an Output layer's value is returned."""
+        source = self.network.source_of(InputPort(layer.id, 0))
+        own_name: str = layer.attributes.get("name", "")
+        return own_name or (self.network.tensor_name(source) if source else layer.name)
+
+    def outputs(self) -> dict[str, OutputPort]:
+        """The connected outputs of the network, by name."""
+        return {
+            self.output_name(layer): source
+            for layer in self.layers_of(Kind.OUTPUT)
+            if (source := self.network.source_of(InputPort(layer.id, 0)))
+        }
+
+    def find_tensors(self, names: list[str]) -> dict[str, OutputPort]:
+        """Look tensors up by output name, else by tensor name, else by their layer's name."""
+        known = {layer.name: layer.outputs[0] for layer in self.network if layer.output_slots}
+        for layer in self.network:
+            known.update({layer.tensor_name(port.slot): port for port in layer.outputs})
+        known.update(self.outputs())
+        for name in names:
+            if name not in known:
+                similar = difflib.get_close_matches(name, known) or list(self.outputs())[:5]
+                advice = f" Try {', '.join(map(repr, similar))}." if similar else ""
+                raise StudioError(f"There is no tensor named {name!r}.{advice}")
+        return {name: known[name] for name in names}

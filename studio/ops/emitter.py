@@ -1,0 +1,169 @@
+"""Builds a network op by op, inferring each, so that a lowering can read its own results' types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from studio.graph import (
+    BLANK_SLOT,
+    ElementType,
+    InputPort,
+    Layer,
+    LayerId,
+    NetworkBuilder,
+    OpId,
+    OutputPort,
+    Role,
+    Severity,
+    Slot,
+    Tensor,
+    TensorType,
+    Values,
+)
+from studio.ops.analysed import Analysed, LayerResult
+from studio.ops.facts import Fact
+from studio.ops.inference import Invalid
+from studio.ops.op import Kind, Op
+from studio.ops.registry import Dialect
+
+LayerInferrer: TypeAlias = Callable[[Op, Layer, Sequence[Fact | None], Values], LayerResult]
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """An output of an emitted layer."""
+
+    emitter: Emitter
+    port: OutputPort
+    fact: Fact = field(compare=False)
+
+    @property
+    def type(self) -> TensorType:
+        return self.fact.type
+
+
+class Emitter:
+    def __init__(self, target: Dialect, infer: LayerInferrer, outer: Emitter | None = None) -> None:
+        self.target = target
+        self.environment: Values = outer.environment if outer else target.new_properties()
+        self._infer = infer
+        self._outer = outer
+        self._builder = NetworkBuilder(target.name, None if outer else self.environment)
+        self._results: dict[LayerId, LayerResult] = {}
+        self._captured: dict[Value, Value] = {}
+        # The driver sets these for each layer that it lowers.
+        self.prefix: str = outer.prefix if outer else ""
+        self.origin: LayerId | None = None
+        self.provenance: dict[LayerId, LayerId | None] = {}
+
+    def emit(self, op: str, *inputs: Value | None, **attributes: Any) -> Value:
+        """Add a layer with one output. An attribute that is None is left out."""
+        return self.emit_many(op, inputs, attributes, 1)[0]
+
+    def emit_many(
+        self,
+        op: str | OpId,
+        inputs: Sequence[Value | None],
+        attributes: Values,
+        outputs: int,
+        bodies: Mapping[str, Emitter] | None = None,
+    ) -> tuple[Value, ...]:
+        """Add a layer. Each body comes from `nested`; what it captured is passed in for it."""
+        op_id = OpId(self.target.name, op) if isinstance(op, str) else op
+        definition = self.target.definition(op_id, self.environment)
+        name = f"{self.prefix}/{op_id.name}"
+        return self._add(definition, name, inputs, attributes, outputs, bodies or {})
+
+    def constant(self, values: Tensor | ArrayLike, element: ElementType | None = None) -> Value:
+        tensor = values if isinstance(values, Tensor) else Tensor.from_array(values, element)
+        definition = self.target.terminal(Kind.CONSTANT)
+        return self._add(definition, f"{self.prefix}/const", (), {"value": tensor}, 1, {})[0]
+
+    def input(self, name: str, type: TensorType) -> Value:
+        attributes = {
+            "element": type.element,
+            "shape": type.shape,
+            "containers": type.containers or None,
+        }
+        return self._add(self.target.terminal(Kind.INPUT), name, (), attributes, 1, {})[0]
+
+    def output(self, value: Value, name: str = "") -> None:
+        definition = self.target.terminal(Kind.OUTPUT)
+        self._add(definition, f"out_{name}", [value], {"name": name or None}, 0, {})
+
+    def nested(self) -> Emitter:
+        """An emitter for a body. It may use this one's values, which it then captures."""
+        return Emitter(self.target, self._infer, self)
+
+    def name_tensor(self, value: Value, name: str) -> None:
+        """Give a value that the current layer produced the name that users know it by."""
+        if value.emitter is not self or self.provenance[value.port.layer] != self.origin:
+            return
+        slots = list(self._builder.layers[value.port.layer].output_slots)
+        slots[value.port.slot] = Slot(name)
+        self._builder.amend(value.port.layer, output_slots=tuple(slots))
+
+    def finish(self) -> Analysed:
+        return Analysed(self._builder.build(), self._results)
+
+    def _add(
+        self,
+        op: Op,
+        name: str,
+        inputs: Sequence[Value | None],
+        attributes: Values,
+        outputs: int,
+        bodies: Mapping[str, Emitter],
+    ) -> tuple[Value, ...]:
+        captured = dict.fromkeys(value for body in bodies.values() for value in body._captured)
+        slots = [BLANK_SLOT] * len(inputs) + [Slot(_key(v), Role.CAPTURE) for v in captured]
+        operands = [value and self._localise(value) for value in (*inputs, *captured)]
+        typed = {
+            key: op.attributes[key].kind.coerce(value)
+            for key, value in attributes.items()
+            if value is not None
+        }
+        layer = self._builder.add(
+            op.id,
+            self._builder.claim_name(name),
+            typed,
+            slots,
+            [BLANK_SLOT] * outputs,
+            {key: body._builder.build() for key, body in bodies.items()},
+        )
+        for slot, operand in enumerate(operands):
+            if operand:
+                self._builder.connect(operand.port, InputPort(layer.id, slot))
+        facts = [operand.fact if operand else None for operand in operands]
+        result = self._results[layer.id] = self._infer(op, layer, facts, self.environment)
+        self.provenance[layer.id] = self.origin
+        for item in result.diagnostics:
+            if item.severity is Severity.ERROR or item.code == "unknown-op":
+                raise Invalid(item.code, f"as {op.id}: {item.message}", item.hint)
+        return tuple(
+            Value(self, port, fact)
+            for port, fact in zip(layer.outputs, result.outputs, strict=True)
+        )
+
+    def _localise(self, value: Value) -> Value:
+        if value.emitter is self:
+            return value
+        if value.fact.constant is not None:
+            return self.constant(value.fact.constant)
+        if value not in self._captured:
+            capture = self.target.terminal(Kind.CAPTURE)
+            inner = self._add(capture, _key(value), (), {"key": _key(value)}, 1, {})[0]
+            self._captured[value] = Value(self, inner.port, value.fact)
+        return self._captured[value]
+
+
+def _key(value: Value) -> str:
+    """Names an outer value alike for all bodies that capture it."""
+    depth, emitter = 0, value.emitter
+    while emitter._outer:
+        depth, emitter = depth + 1, emitter._outer
+    return f"outer{depth}.{value.port.layer}.{value.port.slot}"

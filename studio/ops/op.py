@@ -1,0 +1,147 @@
+"""The definition of an op: ports, attributes, shape rule and lowering in one place."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from studio.graph import BLANK_SLOT, Layer, OpId, Role, TensorType, Values
+from studio.ops.facts import Fact
+from studio.ops.specs import Attribute, Category, Input, Output, PortSpec, WeightPlan
+
+if TYPE_CHECKING:
+    from studio.ops.emitter import Value
+    from studio.ops.inference import InferContext
+    from studio.ops.lowering import LowerContext
+
+P = TypeVar("P", bound=PortSpec)
+
+Inferred: TypeAlias = TensorType | Fact | Sequence[TensorType | Fact]
+
+
+class Kind(Enum):
+    COMPUTE = auto()
+    INPUT = auto()
+    OUTPUT = auto()
+    CONSTANT = auto()
+    CAPTURE = auto()  # in a body: a value of the network around it
+    UNKNOWN = auto()  # preserved, but neither checked nor run
+
+
+class Op:
+    """Subclasses declare ports and attributes as class members, in order.
+
+    An op that is generated from a schema calls `declare` instead.
+    """
+
+    kind = Kind.COMPUTE
+    category = Category.OTHER
+    listed = True  # in the palette
+
+    def __init__(self, id: OpId) -> None:
+        self.id = id
+        self.doc = inspect.cleandoc(type(self).__doc__ or "")
+        members = {
+            name: member
+            for cls in reversed(type(self).__mro__)
+            for name, member in vars(cls).items()
+        }.values()
+        self.declare(
+            [member for member in members if isinstance(member, Input)],
+            [member for member in members if isinstance(member, Output)],
+            [member for member in members if isinstance(member, Attribute)],
+        )
+
+    def declare(
+        self,
+        inputs: Sequence[Input],
+        outputs: Sequence[Output],
+        attributes: Sequence[Attribute[Any]],
+    ) -> None:
+        for ports in (inputs, outputs):
+            for slot, port in enumerate(ports):
+                port.slot = slot
+        self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+        self.attributes = {attribute.key: attribute for attribute in attributes}
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        """The outputs' types, one for each output of the layer. Raises Invalid."""
+        raise NotImplementedError
+
+    def lower(self, ctx: LowerContext) -> Value | Sequence[Value]:
+        """The same computation in the successor dialect."""
+        ctx.refuse("this op can be opened and saved, but not yet run or converted")
+
+    def plan_weights(self, ctx: InferContext) -> Mapping[Input, WeightPlan] | None:
+        """What the weight ports need, given the data and the settings; None until that is known.
+
+        Weight ports may be unconnected here.
+        """
+        return None
+
+    def settings_from_weights(self, ctx: InferContext) -> Values:
+        """The attributes under which `plan_weights` would give the present weights' shapes."""
+        return {}
+
+    def output_count(self, attributes: Values) -> int | None:
+        """How many outputs these attributes call for, if they decide that."""
+        return None
+
+    def summary(self, layer: Layer) -> str:
+        """A few words for the node on the canvas, such as "3×3, stride 2"."""
+        return ""
+
+    @property
+    def makes_weights(self) -> bool:
+        return type(self).plan_weights is not Op.plan_weights
+
+    def template(self) -> Layer:
+        """A new layer of this op, with valid attributes."""
+        attributes = {
+            key: spec.initial for key, spec in self.attributes.items() if spec.initial is not None
+        }
+        input_count = sum(port.count for port in self.inputs)
+        output_count = self.output_count(attributes) or max(
+            sum(port.count for port in self.outputs if not port.optional), min(len(self.outputs), 1)
+        )
+        return Layer(
+            -1,
+            self.id,
+            self.id.name.lower(),
+            attributes,
+            (BLANK_SLOT,) * input_count,
+            (BLANK_SLOT,) * output_count,
+            awaits_weights=self.makes_weights,
+        )
+
+    def input_spec(self, slot: int) -> Input | None:
+        return _spec_at(self.inputs, slot)
+
+    def output_spec(self, slot: int) -> Output | None:
+        return _spec_at(self.outputs, slot)
+
+    def role(self, layer: Layer, slot: int) -> Role:
+        stored = layer.input_slots[slot].role if slot < len(layer.input_slots) else None
+        spec = self.input_spec(slot)
+        return stored or (spec.role if spec else Role.DATA)
+
+    def input_label(self, layer: Layer, slot: int) -> str:
+        stored = layer.input_slots[slot].name if slot < len(layer.input_slots) else ""
+        return stored or _label(self.input_spec(slot), slot, "input")
+
+    def output_label(self, slot: int) -> str:
+        return _label(self.output_spec(slot), slot, "output")
+
+
+def _spec_at(specs: Sequence[P], slot: int) -> P | None:
+    if slot < len(specs):
+        return specs[slot]
+    return specs[-1] if specs and specs[-1].variadic else None
+
+
+def _label(spec: PortSpec | None, slot: int, side: str) -> str:
+    if spec is None:
+        return f"{side} {slot}"
+    return f"{spec.name} {slot - spec.slot}" if spec.variadic else spec.name

@@ -1,0 +1,90 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+
+
+def missing(reason):
+    """Outside material is optional for a developer, but CI must not pass without it."""
+    if os.environ.get("STUDIO_REQUIRE_SHARED"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(autouse=True)
+def private_user_folders(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("user")
+    for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(home / name))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "corpus").is_dir():
+        missing("the corpus is not at ../shared/corpus")
+    return SHARED
+
+
+class Case:
+    def __init__(self, folder):
+        self.folder = folder
+        self.meta = json.loads((folder / "case.json").read_text("utf-8"))
+        self.model = folder / self.meta["model"]
+
+    @property
+    def inputs(self):
+        return dict(np.load(self.folder / "inputs.npz"))
+
+    @property
+    def expected(self):
+        return dict(np.load(self.folder / "expected.npz"))
+
+
+@pytest.fixture(scope="session")
+def corpus(shared):
+    """corpus("onnx/real_mnist") gives that case."""
+    return lambda name: Case(shared / "corpus" / name)
+
+
+@pytest.fixture(scope="session")
+def oracles(shared):
+    folder = Path(os.environ.get("STUDIO_ORACLES", ROOT / ".oracles"))
+    if not (folder / "inference_engine" / "python").exists():
+        missing("the 2020.1 engine is not installed; .ci/run installs it")
+    return folder
+
+
+@pytest.fixture
+def old_engine(shared, oracles, tmp_path):
+    """old_engine(xml, inputs) runs a legacy IR file in Inference Engine 2020.1."""
+
+    def run(xml, inputs):
+        given, result = tmp_path / "engine_in.npz", tmp_path / "engine_out.npz"
+        np.savez(given, **inputs)
+        script = shared / "oracles" / "inference_engine_eval.py"
+        command = [oracles / "inference_engine" / "python", script, xml, given, result]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stderr
+        return dict(np.load(result))
+
+    return run
