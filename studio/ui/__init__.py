@@ -1,0 +1,1 @@
+"""The window. Qt appears only in this package."""

@@ -1,0 +1,55 @@
+"""Work on a background thread, reported on the window's thread."""
+
+import threading
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from studio.errors import Cancelled
+from studio.progress import Progress
+
+# Jobs have no Qt parent: one must outlive the widget that started it until its thread has ended.
+_running: set["Job"] = set()
+
+
+class Job(QObject):
+    """Connect to the signals, then `start`. The work must touch no widget and no live document."""
+
+    progressed = Signal(str, object)  # the stage, and its finished fraction or None
+    succeeded = Signal(object)
+    failed = Signal(object)  # the exception, Cancelled included
+    _ended = Signal(object, object)
+
+    def __init__(self, work: Callable[[Progress], object]) -> None:
+        super().__init__()
+        self._work = work
+        self._cancelled = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._ended.connect(self._finish, Qt.ConnectionType.QueuedConnection)
+
+    def start(self) -> None:
+        _running.add(self)
+        self._thread.start()
+
+    def cancel(self) -> None:
+        """Takes effect when the work next reports progress."""
+        self._cancelled.set()
+
+    def _report(self, stage: str, fraction: float | None) -> None:
+        if self._cancelled.is_set():
+            raise Cancelled
+        self.progressed.emit(stage, fraction)
+
+    def _run(self) -> None:
+        try:
+            self._ended.emit(self._work(self._report), None)
+        except Exception as error:
+            self._ended.emit(None, error)
+
+    def _finish(self, result: object, error: Exception | None) -> None:
+        self._thread.join()
+        _running.discard(self)
+        if error is None:
+            self.succeeded.emit(result)
+        else:
+            self.failed.emit(error)
