@@ -1,0 +1,23 @@
+"""Makes the definition of an op from its schema and its family."""
+
+from collections.abc import Container
+
+from onnx import defs
+
+from studio.dialects.onnx import constants  # noqa: F401 (registers its families)
+from studio.dialects.onnx.schema_op import FAMILIES, SchemaOp
+from studio.graph import OpId
+from studio.ops import Op
+
+
+def standard_ops(domains: Container[str]) -> list[OpId]:
+    schemas = defs.get_all_schemas()
+    return sorted(OpId("onnx", s.name, s.domain) for s in schemas if s.domain in domains)
+
+
+def generate(op: OpId, opset: int) -> Op | None:
+    try:
+        schema = defs.get_schema(op.name, opset, op.domain)
+    except (defs.SchemaError, TypeError):  # the latter: an opset beyond 32 bits
+        return None
+    return FAMILIES.get(str(op), SchemaOp)(op, schema)

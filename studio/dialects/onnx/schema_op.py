@@ -1,0 +1,128 @@
+"""An op that is generated from its ONNX schema. Families subclass it to add what schemas lack."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+
+from onnx.defs import OpSchema
+
+from studio.dialects.onnx import signature
+from studio.dialects.onnx.constraints import Constraints
+from studio.dialects.onnx.standard_inference import infer_with_onnx
+from studio.graph import ANY_TYPE, Layer, OpId, Shape, Tensor, TensorType
+from studio.ops import Attribute, Fact, InferContext, Inferred, Op, Undetermined
+from studio.ops.facts import MAX_FOLLOWED_ELEMENTS
+
+Family = TypeVar("Family", bound="type[SchemaOp]")
+
+_MAX_REMEMBERED = 2048  # results for each op
+
+
+class SchemaOp(Op):
+    weights: ClassVar[Sequence[int]] = ()  # the slots that hold weights
+    tweaks: ClassVar[signature.Tweaks] = {}
+    settings: ClassVar[Sequence[Attribute[Any]]] = ()
+    reads_floats = False  # whether the values of float inputs decide a shape, as integers may
+    remembers = True  # False where a rule looks at more than attributes, types and such values
+
+    def __init__(self, id: OpId, schema: OpSchema) -> None:
+        super().__init__(id)
+        self.schema = schema
+        self.version = schema.since_version
+        self.doc = inspect.cleandoc(schema.doc or "")
+        self.listed = self.listed and not schema.deprecated
+        self.constraints = Constraints(schema)
+        self.declare(
+            signature.input_ports(schema, self.weights),
+            signature.output_ports(schema),
+            [*self.settings, *signature.attributes(schema, self.tweaks)],
+        )
+        self._remembered: dict[Hashable, tuple[Fact, ...]] = {}
+
+    def rule(self, ctx: InferContext) -> Inferred:
+        """The outputs' shapes. Element types that the schema implies may be left out."""
+        return self.standard(ctx)
+
+    def standard(self, ctx: InferContext) -> list[TensorType]:
+        """What ONNX's own inference says."""
+        data = {
+            slot: tensor
+            for slot, fact in enumerate(ctx.inputs)
+            if fact and (tensor := self._deciding_values(slot, fact))
+        }
+        return infer_with_onnx(self.schema, self.constraints, ctx, data)
+
+    def infer(self, ctx: InferContext) -> Sequence[Fact]:
+        if not self.remembers:
+            return self._infer_afresh(ctx)
+        # Deep networks repeat a few blocks, so most layers have been seen before.
+        key = self._situation(ctx)
+        if (facts := self._remembered.get(key)) is None:
+            if len(self._remembered) >= _MAX_REMEMBERED:
+                self._remembered.clear()
+            facts = self._remembered[key] = self._infer_afresh(ctx)
+        return facts
+
+    def value(self, layer: Layer, key: str) -> Any:
+        """An attribute or its default; None if it has neither, or this version lacks it."""
+        spec = self.attributes.get(key)
+        return layer.attributes.get(key, spec.default) if spec else None
+
+    def _infer_afresh(self, ctx: InferContext) -> tuple[Fact, ...]:
+        self.constraints.check(ctx)
+        try:
+            inferred = self.rule(ctx)
+        except Undetermined:
+            inferred = ()
+        items = [inferred] if isinstance(inferred, TensorType | Fact) else list(inferred)
+        count = len(ctx.layer.output_slots)
+        if self.output_spec(count - 1) if count else None:
+            items += [ANY_TYPE] * (count - len(items))
+        return tuple(self._complete(ctx, slot, item) for slot, item in enumerate(items))
+
+    def _complete(self, ctx: InferContext, slot: int, item: TensorType | Fact) -> Fact:
+        fact = item if isinstance(item, Fact) else Fact(item)
+        port = self.constraints.of_output(slot)
+        if fact.type.element or (port.takes_containers and fact.type.shape is None):
+            return fact
+        return replace(fact, type=fact.type.with_element(self.constraints.element(ctx, port)))
+
+    def _situation(self, ctx: InferContext) -> Hashable:
+        """All that the rule can see. It holds no tensor, so it keeps no file open."""
+        parts: list[Hashable] = [len(ctx.layer.output_slots), *ctx.layer.attributes.items()]
+        for slot, fact in enumerate(ctx.inputs):
+            if fact is None:
+                parts.append(None)
+            else:
+                tensor = fact.constant and self._deciding_values(slot, fact)
+                parts.append((fact.type, tensor.read_bytes() if tensor else fact.partial))
+        return tuple(parts)
+
+    def _deciding_values(self, slot: int, fact: Fact) -> Tensor | None:
+        tensor = fact.constant
+        if tensor is None or slot in self.weights:
+            return None
+        decides = tensor.element.is_integer or (self.reads_floats and tensor.element.is_float)
+        small = decides and tensor.count <= MAX_FOLLOWED_ELEMENTS and not tensor.is_missing
+        return tensor if small else None
+
+
+FAMILIES: dict[str, type[SchemaOp]] = {}  # by the op's name, with its domain if it has one
+
+
+def refines(names: str, domain: str = "") -> Callable[[Family], Family]:
+    """A class decorator: the ops of these space-separated names are made from this class."""
+
+    def register(family: Family) -> Family:
+        FAMILIES.update({str(OpId("onnx", name, domain)): family for name in names.split()})
+        return family
+
+    return register
+
+
+def shaped(shape: Shape | None) -> TensorType:
+    """A rule's result whose element type follows from the schema."""
+    return TensorType(None, shape)
