@@ -1,0 +1,60 @@
+"""Saving a document in its own format, or as a project."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from studio.errors import FormatError, StudioError
+from studio.formats import FORMATS, Format, format_of, write_model
+from studio.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from studio.document.document import Snapshot
+
+_PROJECT = FORMATS["project"]
+_MODEL_SUFFIXES = {
+    **{entry.suffix: entry.title for entry in FORMATS.values()},
+    **dict.fromkeys((".cntk", ".cmf", ".dnn"), "CNTK"),
+    **dict.fromkeys((".pt", ".pth"), "PyTorch"),
+    **dict.fromkeys((".h5", ".keras"), "Keras"),
+    ".tflite": "TensorFlow Lite",
+}
+
+
+def native_suffix(dialect_name: str) -> str:
+    """The suffix of a dialect's own format, such as ".onnx"."""
+    return _native_format(dialect_name).suffix
+
+
+def is_project(path: Path) -> bool:
+    """Whether saving to this path writes a project. A renamed project stays one."""
+    suffix = path.suffix.lower()
+    if suffix in _MODEL_SUFFIXES:
+        return suffix == _PROJECT.suffix
+    return format_of(path) is _PROJECT
+
+
+def save_target(path: str | os.PathLike[str] | None, current: Path | None) -> Path:
+    target = current if path is None else Path(path)
+    if target is None:
+        raise StudioError("This document has no file yet. Give a path to save it to.")
+    return target.absolute()
+
+
+def save_snapshot(snapshot: Snapshot, path: Path, progress: Progress = silent) -> None:
+    chosen = _PROJECT if is_project(path) else _native_format(snapshot.model.network.dialect)
+    named = _MODEL_SUFFIXES.get(path.suffix.lower(), chosen.title)
+    # A file that came with a misleading suffix can still be saved over.
+    if named != chosen.title and format_of(path) is not chosen:
+        raise FormatError(
+            f"Cannot save {path}: {path.suffix} stands for {named}, but this model is "
+            f"{chosen.title}. Save it as {chosen.suffix} or {_PROJECT.suffix}, "
+            "or use export to convert it."
+        )
+    write_model(snapshot.model, path, chosen.name, progress)
+
+
+def _native_format(dialect_name: str) -> Format:
+    return next(entry for entry in FORMATS.values() if dialect_name in entry.dialects)

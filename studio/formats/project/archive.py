@@ -1,0 +1,99 @@
+"""The zip around a project."""
+
+import json
+import struct
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+from studio.errors import FormatError
+from studio.formats.project.decoding import Decoder, damaged
+from studio.formats.project.encoding import Encoder
+from studio.formats.staging import Staging
+from studio.graph import FileSlice, Network, WeightFile
+from studio.ops import Analysed
+from studio.progress import Progress
+
+SIGNATURE = "network-studio-project"
+VERSION = 1
+
+_DESCRIPTION, _TENSORS = "project.json", "tensors.bin"
+_CHUNK = 16 * 2**20
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature; lengths of the name and the extra field
+
+
+def write(model: Analysed, staging: Staging, progress: Progress) -> None:
+    encoder = Encoder(progress)
+    network = encoder.network(model.network, outermost=True)
+    description = {
+        "format": SIGNATURE,
+        "version": VERSION,
+        "storages": encoder.storages,
+        "network": network,
+    }
+    # As \u escapes, two surrogates in a row would be read back as one character.
+    text = json.dumps(description, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    with staging.create(staging.path.name) as stream, zipfile.ZipFile(stream, "w") as archive:
+        data = text.encode("utf-8", "surrogatepass")
+        archive.writestr(zipfile.ZipInfo(_DESCRIPTION), data, zipfile.ZIP_DEFLATED, 3)
+        with archive.open(zipfile.ZipInfo(_TENSORS), "w", force_zip64=True) as member:
+            written = reported = 0
+            for blob in encoder.blobs:
+                size = len(blob) if isinstance(blob, bytes) else blob.size
+                for start in range(0, size, _CHUNK):
+                    if written >= reported:
+                        progress("Writing weights", written / encoder.size)
+                        reported = written + _CHUNK
+                    written += member.write(_part(blob, start, min(_CHUNK, size - start)))
+
+
+def read(path: Path, progress: Progress) -> Network:
+    progress("Reading the project", None)
+    file = WeightFile(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            description = json.loads(archive.read(_DESCRIPTION))
+            _check_version(description)
+            tensors = _locate(file, archive.getinfo(_TENSORS))
+    except KeyError as error:
+        raise damaged(f"it has no {_TENSORS}") from error
+    # zipfile reports encryption and unknown compression methods as RuntimeError.
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+        raise FormatError("the project is cut short or damaged. Copy it again.") from error
+    decoder = Decoder(description.get("storages"), tensors, progress)
+    return decoder.network(description.get("network"), outermost=True)
+
+
+def side_files(path: Path) -> list[Path]:
+    return []
+
+
+def _part(blob: bytes | FileSlice, start: int, size: int) -> bytes:
+    if isinstance(blob, bytes):
+        return blob[start : start + size]
+    return blob.file.read(blob.offset + start, size)
+
+
+def _check_version(description: Any) -> None:
+    if not isinstance(description, dict) or description.get("format") != SIGNATURE:
+        raise FormatError("it is a zip archive, but not a Network Studio project.")
+    version = description.get("version")
+    if type(version) is not int or version < 1:
+        raise damaged("it has no valid format version")
+    if version > VERSION:
+        raise FormatError(
+            f"the project has format version {version}, and this Network Studio reads up to "
+            f"version {VERSION}. Update Network Studio."
+        )
+
+
+def _locate(file: WeightFile, member: zipfile.ZipInfo) -> FileSlice:
+    """Where a member's bytes lie in the archive, which zipfile does not tell."""
+    if member.compress_type != zipfile.ZIP_STORED or member.flag_bits & 1:
+        raise damaged(f"{_TENSORS} is compressed or encrypted")
+    header = FileSlice(file, member.header_offset, _LOCAL_HEADER.size)
+    signature, name, extra = _LOCAL_HEADER.unpack(file.read(header.offset, header.size))
+    if signature != b"PK\x03\x04":
+        raise damaged(f"{_TENSORS} is not where the archive says")
+    return FileSlice(file, header.offset + header.size + name + extra, member.file_size)

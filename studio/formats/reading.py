@@ -1,0 +1,60 @@
+"""Opening a model, whatever its format."""
+
+from __future__ import annotations
+
+import stat
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from studio.errors import FormatError
+from studio.formats.lookalikes import NOT_A_MODEL, obvious_mistake
+from studio.formats.swap import recover
+from studio.formats.table import present_side_files, read_head, recognise
+from studio.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from studio.graph import Network
+
+
+def read_model(path: Path, progress: Progress = silent) -> Network:
+    """Raises FormatError, with the file's name and the cause, if it cannot."""
+    try:
+        return _read(path, progress)
+    except FormatError as error:
+        raise failure("open", path, str(error)) from error
+    except FileNotFoundError as error:
+        raise failure("open", path, "there is no such file. Check the path.") from error
+    except OSError as error:
+        raise failure("open", path, system_cause(error)) from error
+    except RecursionError as error:
+        raise failure("open", path, "its contents are nested too deeply.") from error
+    except MemoryError as error:
+        raise failure("open", path, "there is not enough memory for it.") from error
+
+
+def failure(verb: str, path: Path, cause: str) -> FormatError:
+    ending = "" if cause.endswith((".", "?")) else "."
+    return FormatError(f"Cannot {verb} {path}: {cause}{ending}")
+
+
+def system_cause(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def _read(path: Path, progress: Progress) -> Network:
+    recover(path)
+    mode = path.stat().st_mode
+    if stat.S_ISDIR(mode):
+        raise FormatError("it is a folder. Choose the model file inside it.")
+    if not stat.S_ISREG(mode):
+        raise FormatError("it is not an ordinary file. Save the model to a file first.")
+    if path.is_symlink() and not present_side_files(path):
+        path = path.resolve()  # its weights may lie beside the real file
+    head = read_head(path)
+    found = recognise(head)
+    if found is None:
+        raise FormatError(obvious_mistake(path, head) or NOT_A_MODEL)
+    try:
+        return found.codec.read(path, progress)
+    except FormatError as error:
+        raise FormatError(obvious_mistake(path, head) or str(error)) from error
