@@ -1,0 +1,51 @@
+"""How the parts of an ONNX file are named in a network."""
+
+from onnx import NodeProto
+
+from studio.errors import FormatError
+from studio.graph import Layer, OpId
+
+INPUT = OpId("onnx", "Input")
+OUTPUT = OpId("onnx", "Output")
+CONST = OpId("onnx", "Const")
+SPARSE_CONST = OpId("onnx", "SparseConst")
+CAPTURE = OpId("onnx", "Capture")
+TERMINALS = frozenset({INPUT, OUTPUT, CONST, SPARSE_CONST, CAPTURE})
+CONSTANT = OpId("onnx", "Constant")
+
+# Protobuf parses 100 levels of messages, and each subgraph takes three.
+MAX_NESTING = 30
+TOO_DEEP = f"its subgraphs are nested more than {MAX_NESTING} deep, which is not supported"
+
+MAX_FILE_SIZE = 2**31 - 1  # of any protobuf message
+
+
+def text(value: str | bytes) -> str:
+    """Protobuf hands out bytes for a text field that is not UTF-8."""
+    if isinstance(value, bytes):
+        raise FormatError(f"it is damaged: the name {value[:60]!r} is not UTF-8 text")
+    return value
+
+
+def normal_domain(domain: str) -> str:
+    return "" if domain == "ai.onnx" else text(domain)
+
+
+def function_key(domain: str, name: str, overload: str) -> str:
+    return f"{normal_domain(domain)}::{text(name)}::{text(overload)}"
+
+
+def op_of(op_type: str, domain: str, overload: str) -> OpId:
+    """A node that is spelled like a terminal gets an empty overload, which sets it apart."""
+    op = OpId("onnx", text(op_type), normal_domain(domain))
+    if overload or op in TERMINALS:
+        return op._replace(name=f"{op_type}::{text(overload)}")
+    return op
+
+
+def spell_op(node: NodeProto, layer: Layer) -> None:
+    """The reverse of `op_of`, for a node that already holds its residue."""
+    name = layer.op.name
+    node.op_type = name.removesuffix(f"::{layer.record.get('overload', '')}")
+    if layer.op.domain:
+        node.domain = layer.op.domain
