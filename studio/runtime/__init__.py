@@ -1,0 +1,1 @@
+"""Runs ONNX files in a worker process, and prepares their inputs."""

@@ -1,0 +1,155 @@
+"""Values for all of a network's inputs, with sizes for the random ones that suit the network."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from studio.analysis import Analysis
+from studio.errors import LayerError, StudioError
+from studio.graph import UNKNOWN, Dim, Dynamic, Layer, Shape, TensorType, is_static
+from studio.ops import Analysed, Fact, Kind
+from studio.progress import Progress
+from studio.runtime.inputs import InputSource, PreparedInput, RandomInput, prepare_input
+
+Shapes = dict[str, tuple[int, ...]]  # by input name
+
+# What to try for an open size, most usual first, by the rank of the input.
+_PICTURE_SIZES = (224, 256, 32, 28, 64, 128, 299, 416, 512, 640, 1024)
+_VOLUME_SIZES = (32, 16, 64, 128, 112, 224)
+_OTHER_SIZES = (16, 64, 128, 256, 512, 1024, 4096, 16000, 8, 4, 1)
+_BATCH = re.compile(r"batch|^[NB]$", re.IGNORECASE)
+_CACHED_PAST = re.compile(r"past\w*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Guess:
+    attempt: int  # an index into the sizes to try
+    channels: int
+    batch_first: bool  # else the batch is any open axis that is not at the end, as in 2×?×128
+
+
+_GUESSES = [
+    _Guess(attempt, channels, batch_first)
+    for attempt in range(len(_OTHER_SIZES))
+    for batch_first in (True, False)
+    for channels in (3, 1)
+]
+
+
+class Feeding:
+    """What the user supplied, prepared, and random values for the rest.
+
+    An input that cannot be prepared is an error only for a run that needs it.
+    """
+
+    def __init__(self, model: Analysed, sources: Mapping[str, InputSource]) -> None:
+        self._model = model
+        self._layers = {layer.name: layer for layer in model.layers_of(Kind.INPUT)}
+        self._random: dict[str, RandomInput] = {}
+        self._given: dict[str, PreparedInput] = {}
+        self._failures: dict[str, LayerError] = {}
+        for name in self._layers:
+            source = sources.get(name, RandomInput())
+            if isinstance(source, RandomInput):
+                self._random[name] = source
+            else:
+                self._prepare(self._given, name, source, self._type(name))
+
+    @property
+    def given_shapes(self) -> Shapes:
+        arrays = {name: given.array for name, given in self._given.items()}
+        return {name: array.shape for name, array in arrays.items() if hasattr(array, "shape")}
+
+    def candidates(self) -> list[Shapes]:
+        """Different shapes for the random inputs, likeliest first."""
+        bound: dict[Dim, int] = {}
+        for name, shape in self.given_shapes.items():
+            declared = zip(self._type(name).shape or (), shape, strict=False)
+            bound.update({dim: size for dim, size in declared if dim != UNKNOWN})
+        found: list[Shapes] = []
+        for guess in _GUESSES:
+            sizes = dict(bound)
+            shapes = {name: _fill(self._type(name).shape, guess, sizes) for name in self._random}
+            if shapes not in found:
+                found.append(shapes)
+        return found
+
+    def fitting(self, progress: Progress) -> Iterator[tuple[Shapes, Analysed]]:
+        """The candidates in which analysis finds no new error, each with that analysis."""
+        results = self._model.results
+        for shapes in self.candidates():
+            sized = self.analyse(shapes, progress)
+            if not any(new.blocked > results[key].blocked for key, new in sized.results.items()):
+                yield shapes, sized
+
+    def analyse(self, shapes: Shapes, progress: Progress) -> Analysed:
+        """The network as it is with these random inputs and the given ones."""
+        if all(is_static(self._type(name).shape) for name in self._layers):
+            return self._model
+        known = self.given_shapes | shapes
+        facts = [
+            Fact(self._type(name).with_shape(*known[name])) if name in known else None
+            for name in self._layers
+        ]
+        return Analysis(self._model.network, inputs=facts, progress=progress)
+
+    def prepared(self, shapes: Shapes, needed: Mapping[str, str]) -> dict[str, PreparedInput]:
+        """Every input that can be prepared. Raises LayerError for a needed one that cannot."""
+        prepared = dict(self._given)
+        for name, source in self._random.items():
+            self._prepare(prepared, name, source, self._type(name).with_shape(*shapes[name]))
+        for name in needed:
+            if name not in prepared:
+                raise self._failures[name]
+        return {name: prepared[name] for name in self._layers if name in prepared}
+
+    def _type(self, name: str) -> TensorType:
+        return self._model.type(self._layers[name].outputs[0])
+
+    def _prepare(
+        self, into: dict[str, PreparedInput], name: str, source: InputSource, type: TensorType
+    ) -> None:
+        layer, bgr = self._layers[name], self._model.dialect.images_are_bgr
+        try:
+            into[name] = prepare_input(source, name, type, bgr, self._index_limit(layer))
+        except StudioError as error:
+            self._failures[name] = LayerError(str(error), layer.id)
+
+    def _index_limit(self, layer: Layer) -> int | None:
+        """The size of the smallest table, such as an embedding, that the input picks from."""
+        limits = []
+        for target in self._model.network.targets_of(layer.outputs[0]):
+            consumer = self._model.network[target.layer]
+            if consumer.op.name == "Gather" and target.slot == 1:
+                table = self._model.type(consumer.inputs[0]).shape or ()
+                axis = consumer.attributes.get("axis", 0)
+                if isinstance(axis, int) and -len(table) <= axis < len(table):
+                    limits.append(table[axis])
+        return min((limit for limit in limits if isinstance(limit, int)), default=None)
+
+
+def _fill(shape: Shape | None, guess: _Guess, sizes: dict[Dim, int]) -> tuple[int, ...]:
+    """A size for each axis. Those chosen for symbols are added to `sizes`, for later inputs."""
+    if shape is None:
+        shape = (UNKNOWN,) * (2 if guess.batch_first else 4)
+    filled = []
+    for axis, dim in enumerate(shape):
+        if isinstance(dim, Dynamic) and dim not in sizes:
+            size = _open_size(shape, axis, guess)
+            filled.append(size if dim == UNKNOWN else sizes.setdefault(dim, size))
+        else:
+            filled.append(dim if isinstance(dim, int) else sizes[dim])
+    return tuple(filled)
+
+
+def _open_size(shape: Shape, axis: int, guess: _Guess) -> int:
+    rank, name = len(shape), str(shape[axis])
+    if _CACHED_PAST.fullmatch(name):
+        return 0  # the first step of a decoder, so that past + present = present
+    inner = any(isinstance(dim, int) for dim in shape[axis + 1 :])
+    if _BATCH.search(name) or (axis == 0 and rank > 1) or (inner and not guess.batch_first):
+        return 1
+    if rank >= 4 and axis == 1 and shape[-1] not in (1, 3, 4):
+        return guess.channels
+    options = _PICTURE_SIZES if rank == 4 else _VOLUME_SIZES if rank > 4 else _OTHER_SIZES
+    return options[min(guess.attempt, len(options) - 1)]

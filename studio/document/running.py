@@ -1,0 +1,277 @@
+"""Runs snapshots of one document in its worker process."""
+
+import difflib
+import shutil
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from studio.document.document import Snapshot
+from studio.document.feeding import Feeding, Shapes
+from studio.document.previews import PREVIEW_BUDGET_BYTES, preview_ports, runnable_outputs
+from studio.errors import Cancelled, LayerError, StudioError
+from studio.graph import LayerId, OutputPort, is_static
+from studio.graph.names import unique_name
+from studio.graph.traversal import upstream
+from studio.lowering import lower
+from studio.ops import Analysed, Kind
+from studio.progress import Progress, silent
+from studio.runtime.failures import RunFailure
+from studio.runtime.inputs import InputSource, PreparedInput
+from studio.runtime.values import RunValue, copied
+from studio.runtime.worker import Outcome, Worker
+
+__all__ = ["PREVIEW_BUDGET_BYTES", "RunResult", "Runner", "preview_ports"]
+
+_KEPT_PLANS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class RunResult:
+    revision: int
+    tensors: Mapping[OutputPort, RunValue]  # the arrays are read-only
+    inputs: Mapping[str, PreparedInput]
+    seconds: float  # of computing, without converting and loading
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """An ONNX file whose outputs are the ports asked for, in order."""
+
+    path: Path
+    inputs: Mapping[str, str]  # from the user's name to the file's
+    layers: Mapping[str, LayerId]  # the user's layer, by node name
+
+
+class Runner:
+    """Any thread may call it; runs take turns. Its worker goes when it is closed or collected."""
+
+    def __init__(self) -> None:
+        self.worker = Worker()
+        self._turn = threading.RLock()
+        self._cancellations = 0
+        self._revision: int | None = None
+        self._plans: dict[tuple[OutputPort, ...], _Plan] = {}  # the most recently used comes last
+        self._sizing: tuple[object, Shapes] | None = None
+
+    def run(
+        self,
+        snapshot: Snapshot,
+        inputs: Mapping[str, InputSource],
+        ports: Sequence[OutputPort] | None,
+        steps: int = 1,
+        progress: Progress = silent,
+    ) -> RunResult:
+        """Compute these ports, by default the outputs. Inputs left out get random values."""
+        model = snapshot.model
+        wanted = list(_outputs(model).values()) if ports is None else ports
+        if not isinstance(steps, int) or steps < 1:
+            raise StudioError(f"The number of steps must be 1 or more, not {steps!r}.")
+        for port in wanted:
+            if port not in model.network[port.layer].outputs:
+                raise StudioError(f"{model.network[port.layer].name!r} has no output {port.slot}.")
+        with self._my_turn(snapshot, progress) as watch:
+            weights = {
+                port: tensor.array()
+                for port in wanted
+                if model.op(port.layer).kind is Kind.CONSTANT
+                and (tensor := model.fact(port).constant)
+            }
+            computed = tuple(sorted(set(wanted) - weights.keys()))
+            feeding = Feeding(model, inputs)
+            plan = self._plan(model, computed, watch) if computed else None
+            shapes = self._random_shapes(model, feeding, watch)
+            prepared = feeding.prepared(shapes, plan.inputs if plan else {})
+            outcome = Outcome([], 0.0, ())
+            if plan:
+                outcome = self._execute(model, plan, prepared, steps, watch)
+        values = weights | dict(zip(computed, outcome.values, strict=True))
+        tensors = {port: values[port] for port in wanted}
+        return RunResult(snapshot.revision, tensors, prepared, outcome.seconds, outcome.notes)
+
+    def run_by_name(
+        self,
+        snapshot: Snapshot,
+        inputs: Mapping[str, InputSource] | None,
+        outputs: Sequence[str] | None,
+        steps: int = 1,
+    ) -> dict[str, RunValue]:
+        """With inputs None, all are random. Otherwise each that the outputs need must be there."""
+        ports = named_ports(snapshot.model, outputs)
+        if inputs is not None:
+            check_input_names(snapshot.model, inputs, list(ports.values()))
+            # Only an optional input can be left out and still be needed; it then has no value.
+            left_out = (layer.name for layer in snapshot.model.layers_of(Kind.INPUT))
+            inputs = dict.fromkeys(left_out) | dict(inputs)
+        result = self.run(snapshot, inputs or {}, list(ports.values()), steps)
+        return {name: copied(result.tensors[port]) for name, port in ports.items()}
+
+    def random_inputs(self, snapshot: Snapshot, progress: Progress) -> dict[str, PreparedInput]:
+        """What a run that is given no inputs uses."""
+        return dict(self.run(snapshot, {}, [], progress=progress).inputs)
+
+    def cancel(self) -> None:
+        """Make the runs that have been called so far raise Cancelled. Returns at once."""
+        self._cancellations += 1
+
+    def close(self) -> None:
+        """Cancel, end the worker and remove its files. A later run starts afresh."""
+        self.cancel()
+        with self._turn:
+            self.worker.close()
+            self._plans.clear()
+
+    @contextmanager
+    def _my_turn(self, snapshot: Snapshot, progress: Progress) -> Iterator[Progress]:
+        """Gives a progress callback that also notices `cancel`."""
+        seen = self._cancellations
+
+        def watch(stage: str, fraction: float | None) -> None:
+            progress(stage, fraction)
+            if self._cancellations != seen:
+                raise Cancelled
+
+        while not self._turn.acquire(timeout=0.05):
+            watch("Waiting for another run", None)
+        try:
+            if snapshot.revision != self._revision:
+                self._revision, self._sizing = snapshot.revision, None
+                self._keep_plans(0)
+            yield watch
+        except OSError as error:
+            raise StudioError(
+                f"The run's temporary files cannot be written: {error.strerror or error}. "
+                "Free some space, or set TMPDIR to another folder."
+            ) from None
+        finally:
+            self._turn.release()
+
+    def _plan(self, model: Analysed, ports: tuple[OutputPort, ...], watch: Progress) -> _Plan:
+        plan = self._plans.pop(ports, None)
+        if plan is None or not plan.path.exists():
+            self.worker.start()
+            self._keep_plans(_KEPT_PLANS - 1)
+            plan = _write_plan(model, ports, self.worker.new_path("model"), watch)
+        self._plans[ports] = plan
+        return plan
+
+    def _keep_plans(self, count: int) -> None:
+        while len(self._plans) > count:
+            oldest = self._plans.pop(next(iter(self._plans)))
+            shutil.rmtree(oldest.path.parent, ignore_errors=True)
+
+    def _execute(
+        self,
+        model: Analysed,
+        plan: _Plan,
+        prepared: Mapping[str, PreparedInput],
+        steps: int,
+        watch: Progress,
+    ) -> Outcome:
+        feeds = {inner: prepared[name].array for name, inner in plan.inputs.items()}
+        try:
+            return self.worker.run(plan.path, feeds, steps, watch)
+        except RunFailure as failure:
+            if (key := plan.layers.get(failure.node or "")) is None:
+                raise LayerError(f"The network cannot be run: {failure}") from None
+            layer = model.network[key]
+            raise LayerError(f"Layer {layer.name!r} ({layer.op}): {failure}", key) from None
+
+    def _random_shapes(self, model: Analysed, feeding: Feeding, watch: Progress) -> Shapes:
+        """These depend on the whole network, so they are the same whichever ports are asked for."""
+        candidates = feeding.candidates()
+        if len(candidates) == 1:
+            return candidates[0]
+        question = feeding.given_shapes, candidates
+        if self._sizing is None or self._sizing[0] != question:
+            self._sizing = question, self._first_that_works(model, feeding, watch) or candidates[0]
+        return self._sizing[1]
+
+    def _first_that_works(self, model: Analysed, feeding: Feeding, watch: Progress) -> Shapes:
+        """Where analysis cannot follow the sizes through the network, a trial run decides."""
+        outputs = tuple(sorted(set(runnable_outputs(model))))
+        first: Shapes = {}
+        for shapes, sized in feeding.fitting(watch):
+            first = first or shapes
+            followed = all(is_static(sized.type(port).shape) for port in outputs)
+            if not outputs or (followed and not any(layer.bodies for layer in model.network)):
+                return shapes
+            try:
+                plan = self._plan(model, outputs, watch)
+                prepared = feeding.prepared(shapes, plan.inputs)
+            except LayerError:
+                break  # no other size would help
+            try:
+                self._execute(model, plan, prepared, 1, watch)
+            except LayerError:
+                continue
+            return shapes
+        return first
+
+
+def named_ports(model: Analysed, names: Sequence[str] | None) -> dict[str, OutputPort]:
+    """The tensors of these names, or with none, the network's outputs."""
+    if not names:
+        return _outputs(model)
+    return model.find_tensors([names] if isinstance(names, str) else list(names))
+
+
+def check_input_names(
+    model: Analysed, inputs: Mapping[str, InputSource], ports: Sequence[OutputPort] | None = None
+) -> None:
+    """Refuse a name that is no input's and, given ports, the lack of an input that they need."""
+    layers = {layer.name: layer for layer in model.layers_of(Kind.INPUT)}
+    types = {name: model.type(layer.outputs[0]) for name, layer in layers.items()}
+    listed = ", ".join(f"{name!r} ({type})" for name, type in types.items())
+    listing = f"The inputs are {listed}." if layers else "The network has no inputs."
+    if not isinstance(inputs, Mapping):
+        raise StudioError(f"Give the inputs as a dict from names to values. {listing}")
+    for name in inputs:
+        if name in layers:
+            continue
+        if any(layer.tensor_name(0) == name for layer in model.layers_of(Kind.CONSTANT)):
+            raise StudioError(
+                f"{name!r} is an initializer, and a run cannot override one. "
+                f"Edit its values in the network instead. {listing}"
+            )
+        similar = difflib.get_close_matches(str(name), layers, n=1)
+        advice = f" Did you mean {similar[0]!r}?" if similar else ""
+        raise StudioError(f"There is no input named {name!r}.{advice} {listing}")
+    needed = upstream(model.network, (port.layer for port in ports or ()))
+    for name, layer in layers.items():
+        optional = types[name].containers[:1] == ("optional",)
+        if layer.id in needed and name not in inputs and not optional:
+            raise StudioError(f"The input {name!r} has no value. {listing}")
+
+
+def _outputs(model: Analysed) -> dict[str, OutputPort]:
+    if not (outputs := model.outputs()):
+        raise StudioError("The network has no outputs. Connect an Output layer, or name a tensor.")
+    return outputs
+
+
+def _write_plan(
+    model: Analysed, ports: Sequence[OutputPort], folder: Path, watch: Progress
+) -> _Plan:
+    from studio.formats.onnx import write_for_runtime
+
+    outputs: dict[str, OutputPort] = {}
+    for port in ports:
+        outputs[unique_name(model.network.tensor_name(port), outputs)] = port
+    lowered = lower(model, outputs, progress=watch)
+    path = folder / "model.onnx"
+    folder.mkdir()
+    try:
+        nodes = write_for_runtime(lowered.model, path)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    origin = lowered.provenance
+    inputs = {
+        model.network[origin[layer.id]].name: layer.tensor_name(0)
+        for layer in lowered.model.layers_of(Kind.INPUT)
+    }
+    return _Plan(path, inputs, {name: origin[key] for name, key in nodes.items() if key in origin})

@@ -1,0 +1,84 @@
+"""Finds a way to run an ONNX file: whole if ONNX Runtime can, and otherwise node by node.
+
+Importing onnx takes longer than most runs, so the modules that need it load only when a plain
+session will not do.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from studio.runtime.failures import RunFailure, failed_node, plain_message
+from studio.runtime.session import Session
+from studio.runtime.values import RunValue
+
+if TYPE_CHECKING:
+    from studio.runtime.stepwise import Stepwise
+
+
+class Engine:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._whole: Session | None = None
+        self._stepwise: Stepwise | None = None
+        self.notes: list[str] = []
+        if not _is_miscomputed(path):
+            # Whatever the cause, the run node by node either gets round it or finds its node.
+            with contextlib.suppress(Exception):
+                self._whole = Session(path, path.parent)
+        if self._whole is None:
+            self._adapt()
+
+    def run(self, feeds: Mapping[str, RunValue]) -> list[RunValue]:
+        if self._whole is not None:
+            try:
+                return self._whole.run(feeds)
+            except Exception as error:
+                self._raise_if_located(str(error))
+        if self._stepwise is None:
+            self._adapt(try_whole=False)
+        assert self._stepwise is not None
+        values = self._stepwise.run(feeds)
+        self._whole = None
+        self.notes = self._stepwise.notes
+        return values
+
+    def _adapt(self, try_whole: bool = True) -> None:
+        from studio.runtime.opsets import fit_opset
+        from studio.runtime.protos import load
+        from studio.runtime.stepwise import Stepwise
+
+        model = load(self._path)
+        self.notes = fit_opset(model)
+        self._stepwise = Stepwise(model, self._path.parent, self.notes)
+        if self.notes and try_whole and not _is_miscomputed(self._path):
+            with contextlib.suppress(Exception):
+                self._whole = Session(model.SerializeToString(), self._path.parent)
+
+    def _raise_if_located(self, message: str) -> None:
+        """A node that the optimiser made out of several is none of the file's, and is not named."""
+        from studio.runtime.protos import load
+        from studio.runtime.reference import lacks_kernel
+
+        culprit = failed_node(message)
+        if culprit and not lacks_kernel(message):
+            nodes = load(self._path).graph.node
+            if any((node.op_type, node.name) == culprit for node in nodes):
+                raise RunFailure(plain_message(message), culprit[1])
+
+
+def _is_miscomputed(path: Path) -> bool:
+    """Whether ONNX Runtime would give wrong numbers for one of the nodes, without complaint."""
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if any(data.find(word) < 0 for word in (b"SAME_", b"dilations", b"Pool")):
+            return False
+    from studio.runtime.protos import all_nodes, load
+    from studio.runtime.reference import is_dilated_same_pool
+
+    model = load(path)
+    roots = [*model.graph.node, *(node for function in model.functions for node in function.node)]
+    return any(map(is_dilated_same_pool, all_nodes(roots)))

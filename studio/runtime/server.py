@@ -1,0 +1,81 @@
+"""The worker process itself: a line of JSON in, a line of JSON out, and all data by path."""
+
+import json
+import os
+import queue
+import shutil
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from studio.runtime.engine import Engine
+from studio.runtime.failures import RunFailure, plain_message
+from studio.runtime.values import map_values, write_values
+
+_WARM_MODELS = 4
+
+
+class Server:
+    def __init__(self) -> None:
+        self._engines: dict[Path, Engine] = {}  # the most recently used comes last
+
+    def answer(self, request: Any) -> dict[str, Any]:
+        try:
+            return self._run(request) if request["job"] == "run" else self._check(request)
+        except RunFailure as failure:
+            return {"error": str(failure), "node": failure.node}
+        except Exception as error:
+            # ONNX and ONNX Runtime raise many types, with no base class of their own.
+            return {"error": plain_message(str(error) or type(error).__name__), "node": None}
+
+    def _run(self, request: Any) -> dict[str, Any]:
+        engine = self._engine(Path(request["model"]))
+        (feeds,) = map_values(Path(request["inputs"]))
+        started = time.perf_counter()
+        for _ in range(request["steps"]):
+            values = engine.run(feeds)
+        seconds = time.perf_counter() - started
+        write_values(Path(request["results"]), values)
+        return {"seconds": seconds, "notes": engine.notes}
+
+    def _check(self, request: Any) -> dict[str, Any]:
+        import onnx
+
+        onnx.checker.check_model(request["model"], full_check=True)
+        return {}
+
+    def _engine(self, model: Path) -> Engine:
+        engine = self._engines.pop(model, None)
+        wanted = [path for path in self._engines if path.exists()][1 - _WARM_MODELS :]
+        self._engines = {path: self._engines[path] for path in wanted}
+        self._engines[model] = engine or Engine(model)
+        return self._engines[model]
+
+
+def _listen(requests: queue.SimpleQueue[bytes], scratch: Path) -> None:
+    """The pipe ends when the parent does, however it ends and whatever we are computing."""
+    with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as stream:
+        for line in stream:
+            requests.put(line)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print is no reply
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    listener = threading.Thread(target=_listen, args=(requests, Path(sys.argv[1])), daemon=True)
+    listener.start()
+    server = Server()
+    try:
+        while True:
+            print(json.dumps(server.answer(json.loads(requests.get()))), file=replies, flush=True)
+    except BrokenPipeError:
+        listener.join()
+
+
+if __name__ == "__main__":
+    main()

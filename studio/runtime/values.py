@@ -1,0 +1,76 @@
+"""The values that a network takes and gives, and the files in which they change process."""
+
+import json
+import math
+import mmap
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from studio.graph import ElementType
+
+# An array; a list for a sequence; a dict for a map; None for an empty optional.
+RunValue: TypeAlias = Any
+
+_ALIGNMENT = 64
+_INDEX_OFFSET = struct.Struct("<Q")
+
+
+def write_values(path: Path, values: Sequence[RunValue]) -> None:
+    """The file holds the arrays' bytes, then a JSON index, then the offset of that index."""
+    with path.open("wb") as stream:
+        index = [_write(value, stream) for value in values]
+        offset = stream.tell()
+        stream.write(json.dumps(index).encode() + _INDEX_OFFSET.pack(offset))
+
+
+def map_values(path: Path) -> list[RunValue]:
+    """The arrays are read-only views of the file, which they keep alive."""
+    with path.open("rb") as stream:
+        data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    (offset,) = _INDEX_OFFSET.unpack(data[-_INDEX_OFFSET.size :])
+    return [_read(entry, data) for entry in json.loads(data[offset : -_INDEX_OFFSET.size])]
+
+
+def copied(value: RunValue) -> RunValue:
+    """The value in ordinary, writable memory."""
+    if isinstance(value, list):
+        return [copied(item) for item in value]
+    if isinstance(value, dict):
+        return {key: copied(item) for key, item in value.items()}
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _write(value: RunValue, stream: BinaryIO) -> Any:
+    if isinstance(value, list):
+        return [_write(item, stream) for item in value]
+    if isinstance(value, dict):
+        return {"pairs": [[key, _write(item, stream)] for key, item in value.items()]}
+    if not isinstance(value, np.ndarray | np.generic):
+        return value
+    array = np.asarray(value)
+    element = ElementType.from_dtype(array.dtype)
+    entry = {"element": element.name, "shape": array.shape}
+    if element is ElementType.STRING:
+        return entry | {"texts": array.ravel().tolist()}
+    stream.write(bytes(-stream.tell() % _ALIGNMENT))
+    offset = stream.tell()
+    stream.write(array.ravel().view(np.uint8).data)
+    return entry | {"offset": offset}
+
+
+def _read(entry: Any, data: mmap.mmap) -> RunValue:
+    if isinstance(entry, list):
+        return [_read(item, data) for item in entry]
+    if not isinstance(entry, dict):
+        return entry
+    if "pairs" in entry:
+        return {key: _read(item, data) for key, item in entry["pairs"]}
+    shape = entry["shape"]
+    if "texts" in entry:
+        return np.array(entry["texts"], object).reshape(shape)
+    dtype = ElementType[entry["element"]].dtype
+    return np.frombuffer(data, dtype, math.prod(shape), entry["offset"]).reshape(shape)
