@@ -29,15 +29,6 @@ class WeightFile:
     def size(self) -> int:
         return self._opened_as[0]
 
-    @property
-    def is_current(self) -> bool:
-        """Whether its path still leads to the very bytes that were opened."""
-        try:
-            same_file = os.path.samestat(self.path.stat(), os.fstat(self._stream.fileno()))
-        except OSError:
-            return False
-        return same_file and self._fingerprint() == self._opened_as
-
     def read(self, offset: int, size: int) -> bytes:
         chunks = []
         with self._lock:
