@@ -228,12 +228,11 @@ class GraphWriter:
         spec = op.input_spec(index)
         if spec is None:
             return True
-        if spec.variadic and not layer.bodies:
-            if spec.optional or any(map(self._network.source_of, layer.inputs[spec.slot :])):
-                return False
-        elif spec.optional:
-            return True
-        refuse(layer, f"has nothing connected to its input {op.input_label(layer, index)!r}")
+        closes = spec.variadic and not layer.bodies
+        others = layer.inputs[spec.slot :] if closes else ()
+        if not (spec.optional or any(map(self._network.source_of, others))):
+            refuse(layer, f"has nothing connected to its input {op.input_label(layer, index)!r}")
+        return not closes
 
     def _write_attributes(self, node: NodeProto, layer: Layer, captures: dict[str, str]) -> None:
         specs = self._model.op(layer).attributes

@@ -74,7 +74,7 @@ def locate(folder: Path, location: str) -> Path:
     if PureWindowsPath(location).anchor or not _real(path).is_relative_to(_real(folder)):
         raise FormatError(
             f"it asks for weights from {location!r}, which is an absolute path or leads out of "
-            "the model's folder. Only files in that folder are read, and not through links to others"
+            "the model's folder. Copy the weights, not a link to them, into that folder"
         )
     return path
 

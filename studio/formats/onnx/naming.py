@@ -84,10 +84,10 @@ class TensorNames:
         self.outputs = [(layer, source, names[layer.id]) for layer, source, _ in wishes]
 
     def _passes_through(self, output: Layer, source: OutputPort, wanted: str) -> bool:
-        if self._model.network.layers[source.layer].op == CAPTURE:
-            # Runtimes reject a body that returns an outer value as it is, but some files do so.
-            if self._for_runtime or "proto" not in output.record:
-                return False
+        is_outer = self._model.network.layers[source.layer].op == CAPTURE
+        # Runtimes reject a body that returns an outer value as it is, but some files do so.
+        if is_outer and (self._for_runtime or "proto" not in output.record):
+            return False
         return self.ports.get(source) == wanted
 
     def _name_output(self, output: Layer, source: OutputPort, wanted: str) -> str:
@@ -107,14 +107,13 @@ class TensorNames:
                 if port in self.ports:
                     continue
                 name = layer.name if layer.op in TERMINALS else slot.name
+                is_omitted = not name and index in layer.record.get("omitted", ())
                 if name and self._is_free(name):
                     self.ports[port] = name
                     self.taken.add(name)
-                elif name or index not in layer.record.get("omitted", ()):
-                    later.append(port)
-                elif self._model.network.targets_of(port):
-                    later.append(port)
-                else:
+                elif is_omitted and not self._model.network.targets_of(port):
                     self.ports[port] = ""
+                else:
+                    later.append(port)
         for port in later:
             self.ports[port] = self._claim(self._model.network.tensor_name(port))

@@ -1,17 +1,19 @@
 """Decides which weights of a saved model go in a side file, and in which."""
 
+import itertools
 from pathlib import Path
 
 from onnx import ModelProto
 
 from studio.formats.onnx.conventions import MAX_FILE_SIZE
-from studio.formats.onnx.model_file import side_files
-from studio.formats.onnx.tensor_writer import Pending, TensorWriter, embed, refer, write_side_file
+from studio.formats.onnx.model_file import reference_of, side_files
+from studio.formats.onnx.tensor_writer import TensorWriter, embed, write_side_file
 from studio.formats.staging import Staging
-from studio.graph import FileSlice
 from studio.progress import Progress, tracked
 
 _FRAMING_BYTES = 512  # more than the tags and lengths around one tensor, however deep it lies
+# A larger model holds its weights itself, and reading it would slow every save.
+_LARGEST_NEIGHBOUR_READ = 128 * 1024 * 1024
 
 
 def place_weights(
@@ -27,38 +29,24 @@ def place_weights(
         inside, outside = [], outside + inside
     for proto, tensor in tracked(inside, "Writing weights", progress):
         embed(proto, tensor)
-    if not outside:
-        return
-    own_files = side_files(staging.path)
-    if not _refer_in_place(outside, set(own_files), staging.path.parent):
-        name = _side_file_name(staging.path, own_files, tensors.missing_files)
+    if outside:
+        former = {reference_of(proto).get("location", "") for proto, _ in outside} - {""}
+        name = _side_file_name(staging.path, former, tensors.missing_files)
         with staging.create(name) as stream:
             write_side_file(stream, name, outside, progress)
 
 
-def _refer_in_place(pending: Pending, own_files: set[Path], folder: Path) -> bool:
-    """If the model being replaced has all these weights in its side files, leave them there."""
-    slices = [tensor.storage for _, tensor in pending if isinstance(tensor.storage, FileSlice)]
-    files = {item.file for item in slices}
-    if len(slices) < len(pending) or not all(f.path in own_files and f.is_current for f in files):
-        return False
-    for (proto, _), item in zip(pending, slices, strict=True):
-        location = item.file.path.relative_to(folder).as_posix()
-        refer(proto, location, item.offset, item.size, same_file=True)
-    return True
-
-
-def _side_file_name(model: Path, own_files: list[Path], reserved: set[str]) -> str:
-    """Only a file that is the replaced model's, and is named after it, may be overwritten.
-
-    One with a name such as weights.bin may serve other models too.
-    """
-    for file in own_files:
-        is_namesake = file.name.startswith(model.name) or file.stem == model.stem
-        if is_namesake and file.parent == model.parent and file != model:
-            if file.name not in reserved:
-                return file.name
-    name, number = f"{model.name}.data", 2
-    while name in reserved or model.with_name(name).exists():
-        name, number = f"{model.name}.{number}.data", number + 1
-    return name
+def _side_file_name(model: Path, former: set[str], reserved: set[str]) -> str:
+    """A file is overwritten only if it serves the model that is being replaced, and no other."""
+    folder = model.parent
+    replaceable = {file for file in side_files(model) if file != model and not file.is_symlink()}
+    for other in folder.glob("*.onnx") if replaceable else ():
+        if other != model and other.is_file() and other.stat().st_size <= _LARGEST_NEIGHBOUR_READ:
+            replaceable.difference_update(side_files(other))
+    kept = [name for name in former if len(former) == 1 and folder / name in replaceable]
+    numbered = (f"{model.name}.{number}.data" for number in itertools.count(2))
+    return next(
+        name
+        for name in itertools.chain(kept, [f"{model.name}.data"], numbered)
+        if name not in reserved and (folder / name in replaceable or not (folder / name).exists())
+    )

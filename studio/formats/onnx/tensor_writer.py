@@ -45,7 +45,8 @@ class TensorWriter:
             proto.string_data.extend(storage)
         elif isinstance(storage, MissingSlice) and not self._for_runtime:
             self.missing_files.add(storage.file_name)
-            refer(proto, storage.file_name, storage.offset, storage.size, same_file=True)
+            if not _refers_to(proto, storage):
+                _refer(proto, storage.file_name, storage.offset, storage.size)
         elif proto.data_location == TensorProto.EXTERNAL:
             self.external.append((proto, tensor))
         elif movable and tensor.byte_size > _SMALL_BYTES and _has_known_size(proto, tensor):
@@ -66,12 +67,15 @@ def embed(proto: TensorProto, tensor: Tensor) -> None:
         write_field(proto, tensor.element, tensor.count, tensor.read_bytes())
 
 
-def refer(proto: TensorProto, location: str, offset: int, size: int, same_file: bool) -> None:
-    """Point at external data. Into the `same_file`, a reference that is right stays as it is."""
+def _refers_to(proto: TensorProto, missing: MissingSlice) -> bool:
+    reference = reference_of(proto)
+    size = int(reference.get("length", 0)) or missing.size
+    return missing == MissingSlice(*_former_place(proto)[1:], size)
+
+
+def _refer(proto: TensorProto, location: str, offset: int, size: int) -> None:
     wanted = {"location": location, "offset": str(offset), "length": str(size)}
     present = reference_of(proto)
-    if same_file and wanted.items() <= ({"offset": "0", "length": str(size)} | present).items():
-        return
     others = {key: value for key, value in present.items() if key not in _REFERENCE_KEYS}
     del proto.external_data[:]
     for key, value in (wanted | others).items():
@@ -102,7 +106,7 @@ def write_side_file(stream: BinaryIO, name: str, pending: Pending, progress: Pro
                 progress("Writing weights", min(end / total, 1.0))
                 stream.write(chunk)
                 end += len(chunk)
-        refer(proto, name, offsets[identity], tensor.byte_size, same_file=False)
+        _refer(proto, name, offsets[identity], tensor.byte_size)
 
 
 def _former_place(proto: TensorProto) -> tuple[bool, str, int]:
