@@ -144,6 +144,13 @@ class Edit(Transaction):
             self.rewire(constant.outputs[0], target)
         return constant
 
+    def clear_input(self, target: InputPort) -> None:
+        """Disconnect an input, and remove its constant if nothing else uses that."""
+        if source := self.network.source_of(target):
+            self.disconnect(target)
+            if self.op(source.layer).kind is Kind.CONSTANT and not self.network.targets_of(source):
+                self.remove_layer(source.layer)
+
     def initialise_weights(self, ref: LayerRef) -> None:
         """Discard the layer's weights for new ones that fit, when the edit ends."""
         layer = self.layer(ref)
