@@ -1,5 +1,5 @@
 """The one way to run or export a network: lower it to ONNX."""
 
-from studio.lowering.driver import Lowered, lower
+from studio.lowering.driver import Lowered, lower, require_sound
 
-__all__ = ["Lowered", "lower"]
+__all__ = ["Lowered", "lower", "require_sound"]

@@ -34,7 +34,7 @@ def lower(
     Raises LayerError if that part has an error or cannot be expressed there.
     """
     current = select_outputs(model, outputs)
-    _require_sound(current)
+    require_sound(current)
     provenance = {key: key for key in current.network.layers if key in model.network.layers}
     while current.dialect.name != to:
         if current.dialect.successor is None:
@@ -60,7 +60,8 @@ def _describe(layer: Layer) -> str:
     return f"Layer {layer.name!r} ({layer.op})"
 
 
-def _require_sound(model: Analysed) -> None:
+def require_sound(model: Analysed) -> None:
+    """Raises LayerError for the first error, naming its layer."""
     errors: list[Diagnostic] = [
         item
         for key in sorted(model.results)
