@@ -175,10 +175,13 @@ class Runner:
         try:
             return self.worker.run(plan.path, feeds, steps, watch)
         except RunFailure as failure:
+            message = str(failure)
+            for node in [node for node in plan.layers if node in message]:
+                message = message.replace(node, model.network[plan.layers[node]].name)
             if (key := plan.layers.get(failure.node or "")) is None:
-                raise LayerError(f"The network cannot be run: {failure}") from None
+                raise LayerError(f"The network cannot be run: {message}") from None
             layer = model.network[key]
-            raise LayerError(f"Layer {layer.name!r} ({layer.op}): {failure}", key) from None
+            raise LayerError(f"Layer {layer.name!r} ({layer.op}): {message}", key) from None
 
     def _random_shapes(self, model: Analysed, feeding: Feeding, watch: Progress) -> Shapes:
         """These depend on the whole network, so they are the same whichever ports are asked for."""

@@ -47,5 +47,5 @@ def plain_message(message: str) -> str:
     text = " ".join(_NOISE.sub("", cause).split()).rstrip(".") or "no cause is given"
     # The split gives three items a node. All nodes after the first lie in its bodies.
     if len(nesting) > 3:
-        text = f"in its body, at {nesting[-1]!r} ({nesting[-2]}): {text}"
+        text = f"in its body, at {nesting[-2]}: {text}"
     return f"{text}."
