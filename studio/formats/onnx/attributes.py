@@ -13,7 +13,7 @@ from studio.formats.onnx.tensor_reader import TensorReader
 from studio.formats.onnx.tensor_writer import TensorWriter
 from studio.formats.onnx.value_types import read_type, write_type
 from studio.graph import ElementType, Tensor, TensorType
-from studio.ops import values
+from studio.ops.values import BAD_VALUE, ValueKind
 
 UNWRITABLE = (TypeError, ValueError, KeyError, DecodeError)
 
@@ -30,12 +30,6 @@ _FIELDS: dict[int, str] = {
 }
 _TYPES: dict[str, Any] = {field: code for code, field in _FIELDS.items()}
 _LIST_FIELDS = {"f": "floats", "i": "ints", "s": "strings"}
-_FIELDS_BY_KIND: dict[object, str] = {
-    values.FLOAT: "f",
-    values.FLOATS: "floats",
-    values.STRINGS: "strings",
-    values.OPAQUE: "",
-}
 
 
 def _field_of(proto: AttributeProto) -> str:
@@ -94,7 +88,7 @@ def put_attribute(
     proto: AttributeProto,
     value: Any,
     residue: bytes | None,
-    kind: values.ValueKind[Any] | None,
+    kind: ValueKind[Any] | None,
     tensors: TensorWriter,
     movable: bool = False,
 ) -> None:
@@ -104,7 +98,7 @@ def put_attribute(
         proto.ref_attr_name = value["ref"]
         return
     present = _field_of(proto)
-    field = _field_for(value, _FIELDS_BY_KIND.get(kind, "i") if residue is None else present)
+    field = _field_for(value, _field_of_kind(kind) if residue is None else present)
     if not field:
         proto.ParseFromString(value)
         return
@@ -124,6 +118,14 @@ def put_attribute(
         setattr(proto, field, _wire_value(value))
     else:
         getattr(proto, field)[:] = [_wire_value(item) for item in value]
+
+
+def _field_of_kind(kind: ValueKind[Any] | None) -> str:
+    """Where a definition's values go, as shown by a sample. Opaque kinds have no text form."""
+    try:
+        return _field_for(kind.parse("0"), "i") if kind else "i"
+    except BAD_VALUE:
+        return ""
 
 
 def _is_unchanged(stored: Any, value: Any) -> bool:

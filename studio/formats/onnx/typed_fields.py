@@ -30,7 +30,7 @@ def read_field(proto: TensorProto, element: ElementType) -> bytes:
         alone = TensorProto()
         alone.CopyFrom(proto)
         alone.DiscardUnknownFields()
-        for other in proto.DESCRIPTOR.fields_by_name.keys() - {field}:
+        for other in set(proto.DESCRIPTOR.fields_by_name) - {field}:
             alone.ClearField(other)
         wire: bytes = alone.SerializeToString()
         return wire[len(wire) - len(entries) * _FLOAT_WIDTHS[field] :]
