@@ -1,0 +1,285 @@
+"""Runs of the open document, in the background, and what the latest one gave."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from studio.document import Changed, Snapshot
+from studio.document.running import Runner, RunResult, preview_ports
+from studio.errors import LayerError, StudioError
+from studio.graph import LayerId, OutputPort, Severity
+from studio.graph.traversal import downstream, upstream
+from studio.ops import Analysed, Kind
+from studio.progress import Progress
+from studio.runtime.inputs import FileInput, InputSource, default_image_options, is_array_file
+from studio.runtime.values import RunValue
+from studio.ui.jobs import Job
+from studio.ui.session import Session
+
+_MOST_ATTEMPTS = 4  # each leaves out what follows one more failing layer
+_KEPT_REQUESTS = 8
+
+Sources = Mapping[str, InputSource]
+_State = tuple[int, int]  # the revisions of the model and of the choice of inputs
+
+
+@dataclass
+class _Outcome:
+    result: RunResult | None = None
+    error: StudioError | None = None
+    stuck: dict[LayerId, str] = field(default_factory=dict)  # why each layer gave nothing
+    values: dict[OutputPort, RunValue] = field(default_factory=dict)  # the inputs' included
+    pictures: dict[OutputPort, str] = field(default_factory=dict)  # channel order, by input
+    fed: Sources = field(default_factory=dict)
+
+
+class Runs(QObject):
+    """A run that got only part of the way emits `finished`, then `failed`."""
+
+    state_changed = Signal()
+    sources_changed = Signal()
+    progressed = Signal(str, object)  # the stage, and its finished fraction or None
+    finished = Signal(object)  # RunResult
+    failed = Signal(object)  # StudioError
+    cancelled = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.stage = ""
+        self._session = session
+        self._job: Job | None = None
+        self._sources: dict[LayerId, InputSource] = {}  # ids outlast a rename, and an undo
+        self._sources_revision = 0
+        self._last = _Outcome()
+        self._last_state: _State | None = None
+        self._requested: dict[OutputPort, RunValue] = {}
+        self._failures: dict[LayerId | None, str] = {}  # under None: of the run as a whole
+        self._asked: OutputPort | None = None
+        session.changed.connect(self._document_changed)
+
+    @property
+    def running(self) -> bool:
+        return self._job is not None
+
+    @property
+    def result(self) -> RunResult | None:
+        return self._last.result
+
+    @property
+    def stale(self) -> bool:
+        """Whether the model or its inputs changed after `result` was begun."""
+        return self.result is not None and self._last_state != self._state
+
+    @property
+    def sources(self) -> dict[str, InputSource]:
+        """By input name. An input that is not listed gets random values."""
+        layers = self._session.document.network.layers
+        return {layers[key].name: source for key, source in self._sources.items() if key in layers}
+
+    def set_source(self, name: str, source: InputSource) -> None:
+        model = self._session.document.analysis
+        if model.op(layer := model.network[name]).kind is not Kind.INPUT:
+            raise StudioError(f"{name!r} is not an input of the network.")
+        self._sources[layer.id] = source
+        self._sources_revision += 1
+        self._session.set_run_error(None)
+        self.sources_changed.emit()
+        self._outdate()
+
+    def has(self, port: OutputPort) -> bool:
+        """Unlike `value`, this tells an empty optional from a tensor that was not computed."""
+        return port in self._last.values or port in self._requested
+
+    def value(self, port: OutputPort) -> RunValue:
+        """From the last run, even if that is stale; None if it lacks the port."""
+        return self._last.values.get(port, self._requested.get(port))
+
+    def picture_order(self, port: OutputPort) -> str:
+        """For an input that the last run fed with an image, "RGB" or "BGR"."""
+        return self._last.pictures.get(port, "")
+
+    def failure(self, port: OutputPort) -> str | None:
+        """Why the port cannot be computed as the model is now, if that is known."""
+        model = self._session.document.analysis
+        if model.fact(port).blocked:
+            for key in sorted(upstream(model.network, [port.layer])):
+                for item in model.results[key].diagnostics:
+                    if item.severity is Severity.ERROR:
+                        return f"Layer {model.network[key].name!r}: {item.message} {item.hint}"
+        return self._failures.get(port.layer) or self._failures.get(None)
+
+    def start(self) -> None:
+        """Compute the outputs and as many inner tensors as fit in memory."""
+        document = self._session.document
+        self._failures, self._asked = {}, None
+        work = partial(_run_all, document.runner, document.snapshot(), self.sources)
+        self._launch(work, self._run_ended)
+
+    def request(self, port: OutputPort) -> bool:
+        """Compute a tensor that the last run lacks, from the same inputs.
+
+        False if that was not begun: there is no fresh run, or this was just tried.
+        """
+        if self.result is None or self.stale or self.running:
+            return False
+        if self.has(port) or port == self._asked:
+            return False
+        self._asked, document = port, self._session.document
+        work = partial(_run_one, document.runner, document.snapshot(), self._last.fed, port)
+        self._launch(work, partial(self._request_ended, port))
+        return True
+
+    def cancel(self) -> bool:
+        """False if nothing was running."""
+        if not self._abandon():
+            return False
+        self.state_changed.emit()
+        self.cancelled.emit()
+        return True
+
+    def close(self) -> None:
+        self._abandon()
+        self._last, self._requested = _Outcome(), {}
+
+    @property
+    def _state(self) -> _State:
+        return self._session.document.revision, self._sources_revision
+
+    def _document_changed(self, event: Changed) -> None:
+        if event.change.affects_model:
+            self._outdate()
+
+    def _outdate(self) -> None:
+        self._failures = {}
+        self.state_changed.emit()
+
+    def _abandon(self) -> bool:
+        job, self._job = self._job, None
+        if job:
+            job.cancel()  # the runner reports progress while it waits, and then kills its worker
+        return job is not None
+
+    def _launch(
+        self, work: Callable[[Progress], _Outcome], ended: Callable[[_State, _Outcome], None]
+    ) -> None:
+        self._abandon()
+        state, job = self._state, Job(work)
+
+        def progressed(stage: str, fraction: float | None) -> None:
+            if job is self._job:
+                self.stage = stage
+                self.progressed.emit(stage, fraction)
+
+        def finish(outcome: _Outcome | Exception) -> None:
+            if job is not self._job:
+                return
+            self._job = None
+            if isinstance(outcome, _Outcome):
+                ended(state, outcome)
+            elif isinstance(outcome, StudioError):
+                ended(state, _Outcome(error=outcome))
+            else:
+                ended(state, _Outcome(error=StudioError(f"The run failed: {outcome!r}")))
+                raise outcome  # a bug, which the application's handler reports
+
+        job.progressed.connect(progressed, Qt.ConnectionType.QueuedConnection)
+        job.succeeded.connect(finish)
+        job.failed.connect(finish)
+        self._job, self.stage = job, "Preparing"
+        job.start()
+        self.state_changed.emit()
+
+    def _run_ended(self, state: _State, outcome: _Outcome) -> None:
+        if outcome.result:
+            self._last, self._last_state, self._requested = outcome, state, {}
+        if state == self._state:
+            self._failures.update(outcome.stuck.items())
+            if outcome.result is None:
+                self._failures[None] = str(outcome.error)
+            self._report(outcome.error)
+        self.state_changed.emit()
+        if outcome.result:
+            self.finished.emit(outcome.result)
+        if outcome.error:
+            self.failed.emit(outcome.error)
+
+    def _request_ended(self, port: OutputPort, state: _State, outcome: _Outcome) -> None:
+        if outcome.error is None:
+            self._requested = dict(list(self._requested.items())[1 - _KEPT_REQUESTS :])
+            self._requested.update(outcome.values)
+        elif state == self._state:
+            self._failures[port.layer] = str(outcome.error)
+            self._report(outcome.error)
+        self.state_changed.emit()
+
+    def _report(self, error: StudioError | None) -> None:
+        known = error is not None and _repeats_diagnostic(error, self._session.document.analysis)
+        self._session.set_run_error(None if known else error)
+
+
+def final_ports(model: Analysed) -> dict[str, OutputPort]:
+    """The network's outputs by name; while it has none, the tensors that nothing reads."""
+    network = model.network
+    return model.outputs() or {
+        layer.tensor_name(0): layer.outputs[0]
+        for layer in network
+        if layer.output_slots
+        and not network.successors(layer.id)
+        and model.op(layer).kind is not Kind.CONSTANT
+    }
+
+
+def _repeats_diagnostic(error: StudioError, model: Analysed) -> bool:
+    layer = error.layer if isinstance(error, LayerError) else None
+    return any(
+        item.layer == layer and (item.message in str(error) or item.code == "unknown-op")
+        for item in model.diagnostics
+    )
+
+
+def _run_one(
+    runner: Runner, snapshot: Snapshot, fed: Sources, port: OutputPort, progress: Progress
+) -> _Outcome:
+    return _Outcome(values=dict(runner.run(snapshot, fed, [port], progress=progress).tensors))
+
+
+def _run_all(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Progress) -> _Outcome:
+    """Tries for everything, then for what does not depend on a layer that failed."""
+    model, outcome = snapshot.model, _Outcome()
+    if not (goals := final_ports(model)):
+        raise StudioError("There is nothing to run yet. Add an Input and connect a layer to it.")
+    previews = set(preview_ports(model, inputs=sources, progress=progress))
+    ports = previews | set(goals.values())
+    for _ in range(_MOST_ATTEMPTS):
+        progress("Preparing", None)
+        try:
+            result = runner.run(snapshot, sources, sorted(ports), progress=progress)
+        except LayerError as error:
+            outcome.error = outcome.error or error
+            after = downstream(model.network, [] if error.layer is None else [error.layer])
+            outcome.stuck = dict.fromkeys(after, str(error)) | outcome.stuck
+            tried, ports = ports, {port for port in previews if port.layer not in outcome.stuck}
+            if not ports or ports == tried:
+                break
+        else:
+            _record(outcome, result, model, sources)
+            break
+    return outcome
+
+
+def _record(outcome: _Outcome, result: RunResult, model: Analysed, sources: Sources) -> None:
+    arrays = {name: prepared.array for name, prepared in result.inputs.items()}
+    # An input that could not be prepared keeps its source, or it would later be fed at random.
+    outcome.result, outcome.fed = result, {**sources, **arrays}
+    outcome.values.update(result.tensors)
+    for name, array in arrays.items():
+        port, source = model.network[name].outputs[0], sources.get(name)
+        outcome.values[port] = array
+        if isinstance(source, FileInput) and not is_array_file(Path(source.path)):
+            default = default_image_options(model.type(port), model.dialect.images_are_bgr)
+            outcome.pictures[port] = (source.image or default).channel_order

@@ -1,0 +1,52 @@
+"""Turns whatever a port carries (tensor, sequence or map) into arrays that the views can show."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from studio.graph import Array
+from studio.ui.tensors.numbers import exact, index_text
+
+
+@dataclass(frozen=True, eq=False)
+class Content:
+    array: Array
+    keys: tuple[str, ...] = ()  # of a map: they name the places along the last axis
+    kernels: bool = False  # weights, with filters and channels as the first two axes
+    picture: str = ""  # "RGB" or "BGR" if it was made from an image
+
+    def place(self, index: Sequence[int]) -> str:
+        """How the user would write this index."""
+        return index_text([*index[:-1], self.keys[index[-1]]] if self.keys else index)
+
+    def readout(self, index: Sequence[int]) -> str:
+        return f"{self.place(index)} = {exact(self.array[tuple(index)])}"
+
+
+def unpack(value: Any) -> list[Content]:
+    """One item for a tensor or a map; one for each tensor of a sequence; none for no value."""
+    items = []
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Mapping):
+            items.append(Content(np.array(list(item.values())), tuple(map(exact, item))))
+        elif _is_table(item):
+            rows = [[row[key] for key in item[0]] for row in item]
+            items.append(Content(np.array(rows), tuple(map(exact, item[0]))))
+        elif isinstance(item, list | tuple):
+            pending.extend(reversed(item))
+        elif item is not None:
+            items.append(Content(np.asarray(item)))
+    return items
+
+
+def _is_table(value: Any) -> bool:
+    """Classifiers give a sequence of maps with the same keys: a row for each sample."""
+    return (
+        isinstance(value, list | tuple)
+        and bool(value)
+        and all(isinstance(row, Mapping) and row.keys() == value[0].keys() for row in value)
+    )

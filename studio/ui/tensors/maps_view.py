@@ -1,0 +1,175 @@
+"""A tensor drawn as what it is: feature maps, kernels, a picture, a heat map or bars."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtWidgets import QCheckBox, QComboBox, QToolButton
+
+from studio.graph import Array
+from studio.ui.tensors.arrangement import Arrangement, arrangements
+from studio.ui.tensors.colour_bar import ColourBar
+from studio.ui.tensors.colouring import Maps, colour_maps
+from studio.ui.tensors.contents import Content
+from studio.ui.tensors.controls import Pickers, View, axis_picks, axis_sizes, magnitude_note
+from studio.ui.tensors.latest import QUICK_SIZE, Latest
+from studio.ui.tensors.map_grid import MapGrid
+from studio.ui.tensors.numbers import exact, index_text, real
+from studio.ui.tensors.summary import Summary
+from studio.ui.theme import icon
+
+if TYPE_CHECKING:
+    from studio.ui.tensors.plots import Chart
+
+MOST_POINTS = 50_000
+
+
+class MapsView(View):
+    def __init__(self) -> None:
+        super().__init__()
+        self.grid = MapGrid()
+        self.colour_bar = ColourBar()
+        self.chart: Chart | None = None
+        self.pickers = Pickers()
+        self.layouts = QComboBox(toolTip="How the axes are drawn")
+        self.layouts.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.separately = QCheckBox()
+        self.fit_button = QToolButton(icon=icon("fit"), enabled=False)
+        self.fit_button.setToolTip("Show all. Scroll to zoom, drag to pan, double-click a map.")
+        self._options: list[Arrangement] = []
+        self._colouring = Latest(self)
+        self.body.addWidget(self.grid, 1)
+        self.body.addWidget(self.colour_bar)
+        for control in (self.pickers, self.separately, self.layouts, self.fit_button):
+            self.footer.addWidget(control)
+        self.grid.hovered.connect(self._hover_cell)
+        self.grid.zoomed.connect(self._zoom_changed)
+        self.pickers.changed.connect(self._draw)
+        self.layouts.activated.connect(self._rearrange)
+        self.separately.toggled.connect(self._draw)
+        self.fit_button.clicked.connect(self._fit)
+        self._colouring.done.connect(self._show_maps)
+        self._colouring.failed.connect(self._show_failure)
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return self._options[self.layouts.currentIndex()]
+
+    def present(self, content: Content, summary: Summary | None) -> None:
+        if content is self.content:
+            return
+        self.content, options = content, arrangements(content)
+        self.grid.clear()
+        if options == self._options:  # the same shape: keep the zoom, to compare layers and runs
+            self._draw()
+            return
+        self._options = options
+        self.layouts.clear()
+        self.layouts.addItems([option.title for option in options])
+        self.layouts.setVisible(len(options) > 1)
+        self._rearrange()
+
+    def _rearrange(self) -> None:
+        arrangement = self.arrangement
+        shaded = not arrangement.is_vector and arrangement.colour is None
+        several = math.prod(arrangement.shape[axis] for axis in arrangement.maps) > 1
+        part = "column" if arrangement.is_table else "map"
+        self.separately.setText(f"Per {part}")
+        self.separately.setToolTip(f"Give each {part} a colour scale of its own")
+        self.separately.setVisible(shaded and (several or arrangement.is_table))
+        self.pickers.offer(axis_sizes(arrangement.picked))
+        self.grid.clear()
+        self.grid.fit()
+        self.grid.setVisible(not arrangement.is_vector)
+        self.colour_bar.setVisible(shaded)
+        if self.chart:
+            self.chart.setVisible(arrangement.is_vector)
+        self._draw()
+
+    def _picks(self) -> dict[int, int]:
+        return axis_picks(self.pickers, self.arrangement.picked)
+
+    def _draw(self) -> None:
+        assert self.content is not None
+        arrangement = self.arrangement
+        block = arrangement.take(self.content.array, self._picks())
+        self.readout.setText("")
+        if arrangement.is_vector:
+            self._colouring.drop()
+            self._show_vector(self.content, block)
+            return
+        separately = self.separately.isChecked() and not self.separately.isHidden()
+        if self.grid.maps is None:
+            self.colour_bar.set_scale(None)
+            self.set_notes()
+        self._colouring.request(
+            lambda _: colour_maps(block, arrangement, separately), block.size <= QUICK_SIZE
+        )
+
+    def _show_vector(self, content: Content, vector: Array) -> None:
+        if self.chart is None:
+            from studio.ui.tensors.plots import Chart
+
+            self.chart = Chart()
+            self.chart.hovered.connect(self._hover_bar)
+            self.chart.zoomed.connect(self._zoom_changed)
+            self.body.addWidget(self.chart, 1)
+        step = math.ceil(len(vector) / MOST_POINTS)
+        values = real(vector[::step])
+        units = self.chart.show_vector(np.arange(0, len(vector), step), values, content.keys)
+        self.set_notes(
+            magnitude_note(content),
+            units,
+            f"sampled: 1 value in {step:,}" if step > 1 else "",
+            "" if np.isfinite(values).all() else "NaN and infinities left out",
+        )
+
+    def _show_maps(self, maps: Maps) -> None:
+        assert self.content is not None
+        arrangement, keys = self.arrangement, self.content.keys
+        long = [at for at, axis in enumerate(arrangement.maps) if arrangement.shape[axis] > 1]
+
+        def caption(number: int) -> str:
+            if arrangement.is_table:
+                return keys[number] if keys else str(number)
+            index = arrangement.map_index(number) if long else ()
+            return ",".join(str(index[at]) for at in long)
+
+        self.grid.set_maps(maps, arrangement.is_table, caption)
+        self.colour_bar.set_scale(maps.scale)
+        self.set_notes(magnitude_note(self.content), *maps.notes)
+
+    def _show_failure(self, error: Exception) -> None:
+        self.set_notes(f"cannot be drawn: {error}")
+
+    def _hover_cell(self, cell: tuple[int, int, int] | None) -> None:
+        if cell is None or self.content is None:
+            self.readout.setText("")
+            return
+        arrangement, picks = self.arrangement, self._picks()
+        place = (*(arrangement.map_index(cell[0]) if arrangement.maps else ()), *cell[1:])
+        if arrangement.colour is None:
+            self.readout.setText(self.content.readout(arrangement.index(picks, place)))
+            return
+        index: list[object] = list(arrangement.index(picks, (*place, 0)))
+        index[arrangement.colour] = ":"
+        values = arrangement.take(self.content.array, picks)[place]
+        self.readout.setText(f"{index_text(index)} = {', '.join(map(exact, values))}")
+
+    def _hover_bar(self, place: float | None) -> None:
+        arrangement = self.arrangement
+        self.readout.setText("")
+        if self.content and place is not None and arrangement.column is not None:
+            at = min(max(0, round(place)), arrangement.shape[arrangement.column] - 1)
+            self.readout.setText(self.content.readout(arrangement.index(self._picks(), [at])))
+
+    def _zoom_changed(self) -> None:
+        charted = self.chart is not None and self.arrangement.is_vector and self.chart.is_zoomed
+        self.fit_button.setEnabled(charted or self.grid.zoom > 1)
+
+    def _fit(self) -> None:
+        self.grid.fit()
+        if self.chart:
+            self.chart.fit()

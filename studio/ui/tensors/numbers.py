@@ -1,0 +1,43 @@
+"""Elements of every type, as numbers to plot and as text."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from studio.graph import Array, ElementType
+
+
+def element_of(array: Array) -> ElementType:
+    return ElementType.from_dtype(array.dtype)
+
+
+def is_whole(array: Array) -> bool:
+    element = element_of(array)
+    return element.is_integer or element is ElementType.BOOL
+
+
+def real(array: Array) -> Array:
+    """A float64 copy; of complex numbers, their magnitudes."""
+    with np.errstate(invalid="ignore"):  # a signalling NaN is a NaN like any other here
+        if array.dtype.kind == "c":
+            return np.asarray(np.abs(array.astype(np.complex128)))
+        return array.astype(np.float64)
+
+
+def exact(value: Any) -> str:
+    """Enough digits to give this very value back in its own type."""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, np.generic) and not isinstance(value, np.number | np.bool | np.str_):
+        return repr(value.item())  # the narrow types print themselves with six digits at most
+    return str(value)
+
+
+def brief(value: Any, digits: int = 5) -> str:
+    """Whole numbers in full, others rounded."""
+    return exact(value) if is_whole(np.asarray(value)) else f"{value.item():.{digits}g}"
+
+
+def index_text(index: Iterable[object]) -> str:
+    return f"[{', '.join(map(str, index))}]"

@@ -1,0 +1,196 @@
+"""The panel that shows the selected layer's outputs and weights."""
+
+from dataclasses import replace
+from typing import Any
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+
+from studio.document import Changed
+from studio.graph import Array, MissingSlice, OutputPort, Tensor
+from studio.ui.runs import Runs
+from studio.ui.session import Session
+from studio.ui.tensors.contents import Content, unpack
+from studio.ui.tensors.controls import Pickers
+from studio.ui.tensors.latest import Latest
+from studio.ui.tensors.subjects import Subject, subjects_of
+from studio.ui.tensors.viewer import Viewer
+from studio.ui.text import plain_tooltip
+from studio.ui.theme import THEME, icon
+
+
+class TensorPanel(QWidget):
+    """Decides which tensor is shown, and says why if none can be."""
+
+    def __init__(self, session: Session, runs: Runs) -> None:
+        super().__init__()
+        self._session, self._runs = session, runs
+        self._subjects: list[Subject] = []
+        self._listed = -1  # the revision that they are from
+        self._slot = ""  # the kind of tensor that the user last picked: "" or a weight's name
+        self._origin: tuple[OutputPort, Any] | None = None  # what is shown or being read
+        self._items: list[Content] = []
+        self._reading = Latest(self)
+        self.viewer = Viewer()
+        self.chooser = QComboBox()
+        self.chooser.setMinimumWidth(60)
+        self.chooser.setMaximumWidth(340)
+        self.chooser.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.item_picker = Pickers()
+        self.stale_button = QToolButton(icon=icon("warning", THEME.warning), visible=False)
+        self.stale_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._lay_out()
+        self.chooser.activated.connect(self._chosen)
+        self.item_picker.changed.connect(self._show_item)
+        self.stale_button.clicked.connect(lambda: runs.start())
+        self.viewer.notice.run_button.clicked.connect(lambda: runs.start())
+        self.viewer.notice.cancel_button.clicked.connect(lambda: runs.cancel())
+        self._reading.done.connect(self._show_value)
+        self._reading.failed.connect(self._show_read_failure)
+        session.selection_changed.connect(self._selection_changed)
+        session.changed.connect(self._document_changed)
+        runs.state_changed.connect(self._refresh)
+        runs.progressed.connect(self._progressed)
+        self._selection_changed()
+
+    @property
+    def shown(self) -> Array | None:
+        return self.viewer.content.array if self.viewer.content else None
+
+    @property
+    def shown_port(self) -> OutputPort | None:
+        return self._origin[0] if self._origin and self.viewer.content else None
+
+    @property
+    def view_name(self) -> str | None:
+        """One of "maps", "histogram" and "values"; None while a notice stands in their place."""
+        return self.viewer.view_name
+
+    def sizeHint(self) -> QSize:
+        return QSize(800, 270)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(480, 120)
+
+    def _lay_out(self) -> None:
+        header = self.viewer.header
+        header.addWidget(self.chooser, 100)
+        header.addWidget(self.item_picker)
+        header.addWidget(self.stale_button)
+        header.addStretch(1)
+        header.addWidget(self.viewer.tabs)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.viewer)
+
+    @property
+    def _subject(self) -> Subject | None:
+        return self._subjects[self.chooser.currentIndex()] if self._subjects else None
+
+    def _selection_changed(self) -> None:
+        self._list_subjects(self._session.selected_output)
+
+    def _document_changed(self, event: Changed) -> None:
+        if event.change.affects_model:
+            self._list_subjects(self._subject.port if self._subject else None)
+
+    def _list_subjects(self, wanted: OutputPort | None) -> None:
+        self._subjects = subjects = subjects_of(self._session)
+        self._listed = self._session.document.revision
+        self.chooser.clear()
+        for at, subject in enumerate(subjects):
+            self.chooser.addItem(subject.label)
+            self.chooser.setItemData(at, plain_tooltip(subject.label), Qt.ItemDataRole.ToolTipRole)
+        self.chooser.setVisible(bool(subjects))
+        if subjects:
+            fitness = [(item.port == wanted, item.slot == self._slot) for item in subjects]
+            self.chooser.setCurrentIndex(fitness.index(max(fitness)))
+        self._refresh()
+
+    def _chosen(self, at: int) -> None:
+        self._slot = self._subjects[at].slot
+        self._refresh()
+
+    def _refresh(self) -> None:
+        subject, runs = self._subject, self._runs
+        if self._listed != self._session.document.revision:
+            return  # Runs heard of the change first; our turn comes next.
+        self.chooser.setToolTip(plain_tooltip(subject.label if subject else ""))
+        computed = subject is not None and not subject.constant and runs.has(subject.port)
+        self.stale_button.setVisible(computed and runs.stale)
+        self.stale_button.setEnabled(not runs.running)
+        self.stale_button.setText("Updating…" if runs.running else "Out of date")
+        self.stale_button.setToolTip(
+            "These values are from before your last change. Run again (F5)."
+        )
+        if subject is None:
+            self._say("No tensor to show", "Select a layer to see its outputs and weights.")
+        elif subject.constant:
+            self._load_constant(subject.port, subject.constant)
+        elif computed:
+            if self._take_up(subject.port, runs.value(subject.port)):
+                self._show_value(runs.value(subject.port))
+        else:
+            self._explain(subject.port)
+
+    def _take_up(self, port: OutputPort, source: Any) -> bool:
+        """False if this very tensor is being shown or read already."""
+        if self._origin and self._origin[0] == port and self._origin[1] is source:
+            return False
+        self._reading.drop()
+        self._origin = port, source
+        return True
+
+    def _load_constant(self, port: OutputPort, tensor: Tensor) -> None:
+        if isinstance(tensor.storage, MissingSlice):
+            advice = "Put it beside the model and reopen that."
+            self._say("Weights file missing", f"{tensor.storage.complaint} {advice}")
+        elif self._take_up(port, tensor):
+            self._show_notice("", "Reading…")
+            self._reading.request(lambda _: tensor.array())
+
+    def _explain(self, port: OutputPort) -> None:
+        runs = self._runs
+        if reason := runs.failure(port):
+            broken = self._session.document.analysis.fact(port).blocked
+            self._say("Cannot be computed", reason, offer_run=not broken)
+        elif runs.running or runs.request(port):
+            self._say("Computing…", runs.stage, busy=True)
+        elif runs.result:
+            self._say("Not computed", "The last run did not include this tensor.", offer_run=True)
+        else:
+            self._say("Not run yet", "Run the network (F5) to see this tensor.", offer_run=True)
+
+    def _progressed(self, stage: str, fraction: float | None) -> None:
+        if self._origin is None and not self.viewer.notice.bar.isHidden():
+            self.viewer.notice.detail.setText(stage)
+
+    def _say(self, title: str, detail: str, offer_run: bool = False, busy: bool = False) -> None:
+        self._origin = None
+        self._reading.drop()
+        self._show_notice(title, detail, offer_run, busy)
+
+    def _show_notice(
+        self, title: str, detail: str, offer_run: bool = False, busy: bool = False
+    ) -> None:
+        subject, model = self._subject, self._session.document.analysis
+        self.item_picker.hide()
+        self.viewer.notice.say(title, detail, offer_run, busy)
+        self.viewer.show_notice(model.type(subject.port) if subject else None)
+
+    def _show_read_failure(self, error: Exception) -> None:
+        self._show_notice("Cannot be read", str(error) or type(error).__name__)
+
+    def _show_value(self, value: Any) -> None:
+        self._items = unpack(value)
+        self.item_picker.offer({"item": len(self._items)} if len(self._items) > 1 else {})
+        if self._items:
+            self._show_item()
+        else:
+            self._show_notice("No value", "The sequence or optional value is empty.")
+
+    def _show_item(self) -> None:
+        assert self._subject is not None
+        item, port = self._items[self.item_picker.value("item")], self._subject.port
+        picture = self._runs.picture_order(port)
+        self.viewer.present(replace(item, kernels=self._subject.is_weights, picture=picture))

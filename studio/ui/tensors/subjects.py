@@ -1,0 +1,58 @@
+"""Which tensors the selection offers to look at."""
+
+from dataclasses import dataclass
+
+from studio.graph import Layer, OutputPort, Role, Tensor
+from studio.ops import Analysed, Kind
+from studio.ui.runs import final_ports
+from studio.ui.session import Session
+
+_MOST_OFFERED = 200
+
+
+@dataclass(frozen=True)
+class Subject:
+    port: OutputPort
+    label: str
+    slot: str  # which of its layer's tensors it is, to stay with that from layer to layer
+    constant: Tensor | None = None  # if it is known without a run
+    is_weights: bool = False
+
+
+def subjects_of(session: Session) -> list[Subject]:
+    """With several layers selected, the first output of each."""
+    model = session.document.analysis
+    network = model.network
+    if session.selection:
+        offers = [_of_layer(model, network[layer]) for layer in session.selection[:_MOST_OFFERED]]
+        return offers[0] if session.current is not None else [o[0] for o in offers if o]
+    if port := session.selected_output:
+        return _of_layer(model, network[port.layer])
+    ends = list(final_ports(model).items())[:_MOST_OFFERED]
+    return [_subject(model, port, name) for name, port in ends]
+
+
+def _of_layer(model: Analysed, layer: Layer) -> list[Subject]:
+    network, op = model.network, model.op(layer)
+    wires = network.incoming(layer.id)
+    if op.kind is Kind.OUTPUT:
+        return [_subject(model, source, model.output_name(layer)) for source, _ in wires]
+    found = []
+    for port in layer.outputs:
+        several = len(layer.outputs) > 1
+        label = f"{layer.name} · {op.output_label(port.slot)}" if several else layer.name
+        found.append(_subject(model, port, label))
+    for source, target in wires:
+        if model.fact(source).constant:
+            name = op.input_label(layer, target.slot)
+            found.append(_subject(model, source, f"{layer.name} · {name}", name))
+    return found
+
+
+def _subject(model: Analysed, port: OutputPort, label: str, slot: str = "") -> Subject:
+    network = model.network
+    roles = (
+        model.op(target.layer).role(network[target.layer], target.slot)
+        for target in network.targets_of(port)
+    )
+    return Subject(port, label, slot, model.fact(port).constant, Role.WEIGHTS in roles)
