@@ -63,6 +63,8 @@ def _check_ports(ctx: InferContext) -> None:
         data = [slot for slot in required if op.role(layer, slot) is not Role.WEIGHTS]
         waiting = data or any(fact.blocked for fact in ctx.inputs if fact)
         required = data if waiting else required
+        if required and not waiting and (ctx.diagnostics or _report_missing_plan(ctx)):
+            return
     for slot, stored in enumerate(layer.input_slots):
         if stored.role is Role.CAPTURE and not ctx.connected(slot):
             required.append(slot)
@@ -71,6 +73,17 @@ def _check_ports(ctx: InferContext) -> None:
             ctx.report(Invalid("extra-input", message, "Disconnect this one.", slot))
     for slot in required:
         ctx.report(unconnected(op, layer, slot))
+
+
+def _report_missing_plan(ctx: InferContext) -> bool:
+    """Say why a new layer has no weights yet, if its op can tell."""
+    try:
+        ctx.op.plan_weights(ctx)
+    except Invalid as invalid:
+        ctx.report(invalid)
+    except Undetermined:
+        pass
+    return bool(ctx.diagnostics)
 
 
 def _infer(ctx: InferContext) -> tuple[Fact, ...] | None:

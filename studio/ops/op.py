@@ -85,6 +85,13 @@ class Op:
         """The attributes under which `plan_weights` would give the present weights' shapes."""
         return {}
 
+    def adapt(self, ctx: InferContext) -> Values:
+        """Attributes that suit a new layer to its first data, such as a 1-D kernel for 1-D data.
+
+        Asked while the layer `awaits_weights`. Raises Invalid or Undetermined to keep it waiting.
+        """
+        return {}
+
     def output_count(self, attributes: Values) -> int | None:
         """How many outputs these attributes call for, if they decide that."""
         return None

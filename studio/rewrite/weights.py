@@ -26,7 +26,7 @@ def fit_weights(edit: Edit, analysis: Analysis, layers: Iterable[LayerId]) -> No
     plans = [
         (layer, _plan(analysis, layer, layer.id in forced))
         for layer in candidates
-        if analysis.op(layer).makes_weights
+        if layer.awaits_weights or analysis.op(layer).makes_weights
     ]
     for layer, (planned, plan) in plans:
         if layer.id in forced and plan is None:
@@ -51,11 +51,13 @@ def _plan(
     ):
         return layer, None
     try:
+        if layer.awaits_weights:
+            ctx.layer = layer = replace(layer, attributes={**layer.attributes, **op.adapt(ctx)})
         if forced:
             initial = {key: s.initial for key, s in specs.items() if s.setting and s.initial}
             settings = {**initial, **op.settings_from_weights(ctx)}
             ctx.layer = layer = replace(layer, attributes=settings | dict(layer.attributes))
-        return layer, op.plan_weights(ctx)
+        return layer, op.plan_weights(ctx) if op.makes_weights else {}
     except (Invalid, Undetermined):
         return layer, None
 
