@@ -129,7 +129,10 @@ class Analysis(Analysed):
             return failed(result, Diagnostic(Severity.ERROR, "cycle", layer.id, message, hint))
         if (bound := self._bound.get(layer.id)) and not result.blocked:
             # The owner knows better than the body's own declaration, which only fills gaps.
+            # An open size is no gap: a loop may change it from one round to the next.
             declared = result.outputs[0].type
+            if bound.type.shape is not None:
+                declared = replace(declared, shape=None)
             if not bound.type.conflicts_with(declared) and not bound.constant:
                 bound = replace(bound, type=bound.type.merge(declared))
             result = replace(result, outputs=(bound,))

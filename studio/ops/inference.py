@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from studio.graph import (
@@ -210,7 +209,7 @@ class InferContext(LayerContext):
             if item.layer is not None:
                 message = f"In {key}, at {body.network[item.layer].name!r}: {item.message}"
                 self.diagnostics.append(
-                    replace(item, severity=severity, where=self.layer.id, message=message)
+                    Diagnostic(severity, item.code, self.layer.id, message, item.hint)
                 )
                 return
 
