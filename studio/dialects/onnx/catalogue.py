@@ -4,7 +4,20 @@ from collections.abc import Container
 
 from onnx import defs
 
-from studio.dialects.onnx import constants  # noqa: F401 (registers its families)
+from studio.dialects.onnx import (  # noqa: F401 (each registers its families)
+    constants,
+    contrib,
+    control_flow,
+    convolution,
+    dense,
+    elementwise,
+    indexing,
+    machine_learning,
+    normalisation,
+    pooling,
+    recurrent,
+    reshaping,
+)
 from studio.dialects.onnx.schema_op import FAMILIES, SchemaOp
 from studio.graph import OpId
 from studio.ops import Op
@@ -16,8 +29,12 @@ def standard_ops(domains: Container[str]) -> list[OpId]:
 
 
 def generate(op: OpId, opset: int) -> Op | None:
+    schema = contrib.schema(op.name) if op.domain == contrib.DOMAIN else _schema(op, opset)
+    return schema and FAMILIES.get(str(op), SchemaOp)(op, schema)
+
+
+def _schema(op: OpId, opset: int) -> defs.OpSchema | None:
     try:
-        schema = defs.get_schema(op.name, opset, op.domain)
+        return defs.get_schema(op.name, opset, op.domain)
     except (defs.SchemaError, TypeError):  # the latter: an opset beyond 32 bits
         return None
-    return FAMILIES.get(str(op), SchemaOp)(op, schema)

@@ -1,11 +1,8 @@
 """The Constant node."""
 
-from typing import ClassVar
-
 from studio.dialects.onnx.schema_op import SchemaOp, refines
-from studio.dialects.onnx.signature import Tweaks
 from studio.graph import ElementType, Layer, Tensor
-from studio.ops import Category, Fact, InferContext, Inferred, Invalid, Kind, Undetermined
+from studio.ops import Fact, InferContext, Inferred, Invalid, Kind, Undetermined
 from studio.ops.values import BAD_VALUE
 
 _ELEMENTS = {"float": ElementType.FLOAT32, "int": ElementType.INT64, "string": ElementType.STRING}
@@ -14,9 +11,7 @@ _ELEMENTS = {"float": ElementType.FLOAT32, "int": ElementType.INT64, "string": E
 @refines("Constant")
 class Constant(SchemaOp):
     kind = Kind.CONSTANT
-    category = Category.CONSTANT
     remembers = False
-    tweaks: ClassVar[Tweaks] = {"value": {"initial": Tensor.from_array([0], ElementType.FLOAT32)}}
 
     def rule(self, ctx: InferContext) -> Inferred:
         given = [key for key in ctx.layer.attributes if key in self.attributes]

@@ -2,6 +2,7 @@
 
 import functools
 
+from studio.dialects.onnx.functions import function_id, function_key, function_op
 from studio.dialects.onnx.terminals import TERMINALS
 from studio.graph import OpId, Values
 from studio.ops import Dialect, Op
@@ -24,6 +25,9 @@ class OnnxDialect(Dialect):
     def find(self, op: OpId, environment: Values) -> Op | None:
         if not op.domain and op.name in self._ops:
             return self._ops[op.name]
+        functions = environment.get("functions")
+        if functions and (function := functions.get(function_key(op))):
+            return function_op(op, function)
         version = environment.get("opsets", NEW_OPSETS).get(op.domain)
         return None if version is None else _generated(op, version)
 
@@ -32,7 +36,11 @@ class OnnxDialect(Dialect):
 
         opsets = {**NEW_OPSETS, **environment.get("opsets", {})}
         generated = (_generated(op, opsets[op.domain]) for op in standard_ops(("", ML_DOMAIN)))
-        return [*super().catalogue(environment), *filter(None, generated)]
+        local = (
+            function_op(function_id(key), function)
+            for key, function in environment.get("functions", {}).items()
+        )
+        return [*super().catalogue(environment), *filter(None, generated), *local]
 
     def new_properties(self) -> Values:
         return {"format": f"onnx-opset-{NEW_OPSETS['']}", "opsets": {"": NEW_OPSETS[""]}}

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, TypeVar
 
 from onnx.defs import OpSchema
 
-from studio.dialects.onnx import signature
+from studio.dialects.onnx import signature, traits
 from studio.dialects.onnx.constraints import Constraints
+from studio.dialects.onnx.folding import FOLDERS, fold
 from studio.dialects.onnx.standard_inference import infer_with_onnx
-from studio.graph import ANY_TYPE, Layer, OpId, Shape, Tensor, TensorType
-from studio.ops import Attribute, Fact, InferContext, Inferred, Op, Undetermined
+from studio.graph import ANY_TYPE, OpId, Severity, Shape, Tensor, TensorType
+from studio.ops import Attribute, Category, Fact, InferContext, Inferred, Invalid, Op, Undetermined
 from studio.ops.facts import MAX_FOLLOWED_ELEMENTS
 
 Family = TypeVar("Family", bound="type[SchemaOp]")
@@ -22,8 +23,6 @@ _MAX_REMEMBERED = 2048  # results for each op
 
 
 class SchemaOp(Op):
-    weights: ClassVar[Sequence[int]] = ()  # the slots that hold weights
-    tweaks: ClassVar[signature.Tweaks] = {}
     settings: ClassVar[Sequence[Attribute[Any]]] = ()
     reads_floats = False  # whether the values of float inputs decide a shape, as integers may
     remembers = True  # False where a rule looks at more than attributes, types and such values
@@ -33,13 +32,21 @@ class SchemaOp(Op):
         self.schema = schema
         self.version = schema.since_version
         self.doc = inspect.cleandoc(schema.doc or "")
-        self.listed = self.listed and not schema.deprecated
+        self.category = traits.CATEGORIES.get(id.name, Category.OTHER)
         self.constraints = Constraints(schema)
         self.declare(
-            signature.input_ports(schema, self.weights),
+            signature.input_ports(schema),
             signature.output_ports(schema),
-            [*self.settings, *signature.attributes(schema, self.tweaks)],
+            [*self.settings, *signature.attributes(schema)],
         )
+        # Nobody could fill in a body, or a table such as a tree ensemble's, in the inspector.
+        self.listed = not (schema.deprecated or id.name in traits.UNLISTED) and all(
+            key in self.attributes and self.attributes[key].initial is not None
+            for key, declared in schema.attributes.items()
+            if declared.required
+        )
+        self._weight_slots = traits.WEIGHTS.get(id.name, ())
+        self._folder = FOLDERS.get(str(id))
         self._remembered: dict[Hashable, tuple[Fact, ...]] = {}
 
     def rule(self, ctx: InferContext) -> Inferred:
@@ -56,8 +63,20 @@ class SchemaOp(Op):
         return infer_with_onnx(self.schema, self.constraints, ctx, data)
 
     def infer(self, ctx: InferContext) -> Sequence[Fact]:
-        if not self.remembers:
-            return self._infer_afresh(ctx)
+        facts = self._recall(ctx) if self.remembers else self._infer_afresh(ctx)
+        if not self.id.domain:
+            self._check_keys(ctx)
+        return (self._folder and fold(self._folder, ctx, facts)) or facts
+
+    def _check_keys(self, ctx: InferContext) -> None:
+        for key in ctx.layer.attributes:
+            # ONNX leaves names with two leading underscores to tools.
+            if key not in self.attributes and not key.startswith("__"):
+                message = f"{self.id} has no attribute {key!r} in this opset."
+                problem = Invalid("unknown-attribute", message, "Remove it before running.", key)
+                ctx.report(problem, Severity.WARNING)
+
+    def _recall(self, ctx: InferContext) -> tuple[Fact, ...]:
         # Deep networks repeat a few blocks, so most layers have been seen before.
         key = self._situation(ctx)
         if (facts := self._remembered.get(key)) is None:
@@ -65,11 +84,6 @@ class SchemaOp(Op):
                 self._remembered.clear()
             facts = self._remembered[key] = self._infer_afresh(ctx)
         return facts
-
-    def value(self, layer: Layer, key: str) -> Any:
-        """An attribute or its default; None if it has neither, or this version lacks it."""
-        spec = self.attributes.get(key)
-        return layer.attributes.get(key, spec.default) if spec else None
 
     def _infer_afresh(self, ctx: InferContext) -> tuple[Fact, ...]:
         self.constraints.check(ctx)
@@ -79,7 +93,7 @@ class SchemaOp(Op):
             inferred = ()
         items = [inferred] if isinstance(inferred, TensorType | Fact) else list(inferred)
         count = len(ctx.layer.output_slots)
-        if self.output_spec(count - 1) if count else None:
+        if count and self.output_spec(count - 1):
             items += [ANY_TYPE] * (count - len(items))
         return tuple(self._complete(ctx, slot, item) for slot, item in enumerate(items))
 
@@ -103,7 +117,7 @@ class SchemaOp(Op):
 
     def _deciding_values(self, slot: int, fact: Fact) -> Tensor | None:
         tensor = fact.constant
-        if tensor is None or slot in self.weights:
+        if tensor is None or slot in self._weight_slots:
             return None
         decides = tensor.element.is_integer or (self.reads_floats and tensor.element.is_float)
         small = decides and tensor.count <= MAX_FOLLOWED_ELEMENTS and not tensor.is_missing

@@ -1,19 +1,18 @@
 """Turns the ports and attributes of an ONNX schema into our declarations."""
 
 import inspect
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from onnx import helper
 from onnx.defs import OpSchema
 
+from studio.dialects.onnx import traits
 from studio.dialects.onnx.kinds import ELEMENT_CODE, TEXT, TEXTS
 from studio.graph import Role
 from studio.ops import Attribute, Input, Output
 from studio.ops.values import FLOAT, FLOATS, INT, INTS, OPAQUE, STRING, TENSOR, ValueKind
-
-Tweaks = Mapping[str, Mapping[str, Any]]  # by attribute, the fields that the schema cannot tell
 
 _KINDS: dict[str, ValueKind[Any]] = {
     "INT": INT,
@@ -25,23 +24,10 @@ _KINDS: dict[str, ValueKind[Any]] = {
     "TENSOR": TENSOR,
 }
 _ELEMENT_KEYS = {"to", "dtype", "output_dtype", "output_datatype"}
-_FLAGS = """allowzero antialias ceil_mode count_include_pad exclude_outside exclusive fmod inverse
-    input_forget is_causal keepdims largest layout linear_before_reset noop_with_empty_axes onesided
-    periodic reverse saturate select_last_index sorted storage_order training_mode transA transB
-    upper"""
-# Attributes that mean the same in every op that has them.
-_COMMON: Tweaks = {
-    **{key: {"choices": (0, 1)} for key in _FLAGS.split()},
-    **{
-        key: {"minimum": 1}
-        for key in ("blocksize", "dilations", "group", "kernel_shape", "num_groups", "strides")
-    },
-    "auto_pad": {"choices": ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")},
-    "consumed_inputs": {"hidden": True},
-}
 
 
-def input_ports(schema: OpSchema, weights: Container[int]) -> list[Input]:
+def input_ports(schema: OpSchema) -> list[Input]:
+    weights = traits.WEIGHTS.get(schema.name, ())
     return [
         Input(**_port_fields(port), role=Role.WEIGHTS if slot in weights else Role.DATA)
         for slot, port in enumerate(schema.inputs)
@@ -49,13 +35,13 @@ def input_ports(schema: OpSchema, weights: Container[int]) -> list[Input]:
 
 
 def output_ports(schema: OpSchema) -> list[Output]:
-    return [Output(**_port_fields(port) | {"count": 1}) for port in schema.outputs]
+    return [Output(**_port_fields(port)) for port in schema.outputs]
 
 
-def attributes(schema: OpSchema, tweaks: Tweaks) -> list[Attribute[Any]]:
+def attributes(schema: OpSchema) -> list[Attribute[Any]]:
     """Graph attributes are left out: they are the layer's bodies."""
     return [
-        _attribute(declared, {**_COMMON.get(key, {}), **tweaks.get(key, {})})
+        _attribute(declared, traits.tweak(schema.name, key))
         for key, declared in sorted(schema.attributes.items())
         if declared.type != OpSchema.AttrType.GRAPH
     ]
@@ -79,7 +65,7 @@ def _attribute(declared: OpSchema.Attribute, tweak: Mapping[str, Any]) -> Attrib
         kind = ELEMENT_CODE
     elif kind is TEXT and "choices" in tweak:
         kind = STRING
-    fields = {
+    fields: dict[str, Any] = {
         "key": declared.name,
         "required": declared.required,
         "doc": " ".join(declared.description.split()),
@@ -87,7 +73,10 @@ def _attribute(declared: OpSchema.Attribute, tweak: Mapping[str, Any]) -> Attrib
     }
     if declared.default_value.type and kind not in (TENSOR, OPAQUE):
         fields["default"] = _plain(helper.get_attribute_value(declared.default_value))
-    return Attribute(kind, **{**fields, **tweak})
+    fields.update(tweak)
+    if "initial" in fields:
+        fields["initial"] = kind.coerce(fields["initial"])
+    return Attribute(kind, **fields)
 
 
 def _plain(value: Any) -> Any:

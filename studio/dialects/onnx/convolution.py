@@ -1,0 +1,148 @@
+"""Conv, ConvTranspose and their quantised forms."""
+
+import math
+from collections.abc import Mapping
+
+from studio.dialects.onnx.operands import REFIT, option, require_shape, shape_if_known
+from studio.dialects.onnx.schema_op import SchemaOp, refines, shaped
+from studio.dialects.onnx.weighted import (
+    Weighted,
+    filled_weights,
+    fixed_size,
+    random_weights,
+    size_setting,
+)
+from studio.dialects.onnx.windows import check_lengths, describe_window, fit_to_rank, window_axes
+from studio.graph import UNKNOWN, Dim, Layer, Shape, Values, format_shape, is_static
+from studio.graph.shapes import dims_conflict, shapes_conflict
+from studio.ops import InferContext, Inferred, Invalid, Undetermined, WeightPlan
+
+
+@refines("FusedConv", "com.microsoft")
+class Convolution(SchemaOp):
+    filters_slot = 1
+    bias_slot: int | None = 2
+
+    def rule(self, ctx: InferContext) -> Inferred:
+        known = shape_if_known(ctx, 0) or shape_if_known(ctx, self.filters_slot)
+        if known is None:
+            raise Undetermined
+        data = (
+            ctx.shape(0, min_rank=3)
+            if ctx.type(0).shape is not None
+            else (UNKNOWN,) * max(len(known), 3)
+        )
+        filters = ctx.shape(self.filters_slot, len(data), len(data))
+        check_lengths(ctx, data)
+        _check_padding(ctx)
+        taken, given = self.channels(filters, option(ctx, "group"))
+        self._check_channels(ctx, data, filters, taken)
+        if self.bias_slot is not None:
+            require_shape(ctx, self.bias_slot, (given,), f"{given} output channels")
+        kernel = option(ctx, "kernel_shape") or filters[2:]
+        if shapes_conflict(kernel, filters[2:]):
+            stated, actual = format_shape(kernel), format_shape(filters[2:])
+            message = f"kernel_shape is {stated}, but the filters are {actual}."
+            raise Invalid("kernel-mismatch", message, REFIT, "kernel_shape")
+        return shaped((data[0], given, *self.spatial(ctx, data[2:], kernel)))
+
+    def channels(self, filters: Shape, groups: int) -> tuple[Dim, Dim]:
+        """How many channels these filters take, and how many they give."""
+        return filters[1] * groups, filters[0]
+
+    def spatial(self, ctx: InferContext, sizes: Shape, kernel: Shape) -> Shape:
+        axes = window_axes(ctx, kernel)
+        return tuple(axis.count(size) for axis, size in zip(axes, sizes, strict=True))
+
+    def summary(self, layer: Layer) -> str:
+        return describe_window(layer)
+
+    def _check_channels(self, ctx: InferContext, data: Shape, filters: Shape, taken: Dim) -> None:
+        _check_groups(ctx, data[1], "input")
+        _check_groups(ctx, option(ctx, "output_channels") or UNKNOWN, "output")
+        if dims_conflict(taken, data[1]):
+            raise Invalid(
+                "channel-mismatch",
+                f"The filters {format_shape(filters)} expect {taken} input channels, but the data "
+                f"{format_shape(data)} has {data[1]}.",
+                f"Connect data with {taken} channels, or re-initialise the layer's weights.",
+                self.filters_slot,
+            )
+        _check_groups(ctx, filters[0], "filter")
+
+
+@refines("ConvInteger")
+class ConvInteger(Convolution):
+    bias_slot = None
+
+
+@refines("QLinearConv")
+class QLinearConv(Convolution):
+    filters_slot = 3
+    bias_slot = 8
+
+
+@refines("Conv")
+class Conv(Convolution, Weighted):
+    settings = (size_setting("output_channels", 16, "How many feature maps the layer gives."),)
+
+    def adapt(self, ctx: InferContext) -> Values:
+        return {**fit_to_rank(ctx), **super().adapt(ctx)}
+
+    def settings_from_weights(self, ctx: InferContext) -> Values:
+        filters = shape_if_known(ctx, 1)
+        if not is_static(filters) or len(filters) < 3:
+            return {}
+        _, given = self.channels(filters, option(ctx, "group"))
+        return {"output_channels": given, "kernel_shape": filters[2:]}
+
+    def plans(self, ctx: InferContext) -> Mapping[int, WeightPlan]:
+        data, wanted = ctx.shape(0, min_rank=3), self.wanted(ctx)
+        check_lengths(ctx, data)
+        taken, given = fixed_size(ctx, data[1], "channels"), wanted["output_channels"]
+        _check_groups(ctx, taken, "input")
+        _check_groups(ctx, given, "output")
+        groups, kernel = option(ctx, "group"), wanted.get("kernel_shape", (3,) * (len(data) - 2))
+        shape = (*self.filter_axes(taken, given, groups), *kernel)
+        return {
+            1: random_weights(ctx, shape, taken // groups * math.prod(kernel)),
+            2: filled_weights(ctx, (given,), 0),
+        }
+
+    def filter_axes(self, taken: int, given: int, groups: int) -> tuple[int, int]:
+        """The reverse of `channels`."""
+        return given, taken // groups
+
+
+@refines("ConvTranspose")
+class ConvTranspose(Conv):
+    def channels(self, filters: Shape, groups: int) -> tuple[Dim, Dim]:
+        return filters[0], filters[1] * groups
+
+    def filter_axes(self, taken: int, given: int, groups: int) -> tuple[int, int]:
+        return taken, given // groups
+
+    def spatial(self, ctx: InferContext, sizes: Shape, kernel: Shape) -> Shape:
+        stated: Shape | None = option(ctx, "output_shape")
+        if not stated:
+            axes = window_axes(ctx, kernel)
+            return tuple(axis.spread(size) for axis, size in zip(axes, sizes, strict=True))
+        # Some exporters list the batch and the channels too.
+        if len(stated) not in (len(sizes), len(sizes) + 2):
+            message = f"output_shape has {len(stated)} values, but the data needs {len(sizes)}."
+            hint = "Give one for each axis after batch and channels."
+            raise Invalid("attribute-length", message, hint, "output_shape")
+        return stated[-len(sizes) :]
+
+
+def _check_groups(ctx: InferContext, channels: Dim, side: str) -> None:
+    if isinstance(channels, int) and channels % (groups := option(ctx, "group")):
+        message = f"{channels} {side} channels cannot be split into {groups} equal groups."
+        raise Invalid("bad-groups", message, f"Choose a group that divides {channels}.", "group")
+
+
+def _check_padding(ctx: InferContext) -> None:
+    auto_pad, pads = option(ctx, "auto_pad"), option(ctx, "pads")
+    if auto_pad != "NOTSET" and any(pads or ()):
+        message = f"pads is {list(pads)}, but auto_pad {auto_pad} chooses the padding by itself."
+        raise Invalid("padding-conflict", message, "Clear pads, or set auto_pad to NOTSET.", "pads")

@@ -1,0 +1,108 @@
+"""Normalisation layers, and PRelu, whose slopes also follow the channels."""
+
+from collections.abc import Mapping
+
+from studio.dialects.onnx.operands import (
+    option,
+    require_broadcast,
+    require_shape,
+    shape_if_known,
+    stretches_to,
+)
+from studio.dialects.onnx.schema_op import refines, shaped
+from studio.dialects.onnx.weighted import Weighted, filled_weights, fixed_size
+from studio.graph import ElementType, Shape, TensorType, Values, format_shape, is_static
+from studio.ops import InferContext, Inferred, Invalid, WeightPlan
+from studio.ops.shape_rules import normalise_axis
+
+
+class Normalisation(Weighted):
+    """All its weights have one shape, which follows from the data."""
+
+    fills: tuple[float, ...] = (1, 0)  # of the weights from slot 1 on
+
+    def weight_shape(self, ctx: InferContext) -> Shape:
+        return ctx.shape(0, min_rank=2)[1:2]
+
+    def check_weights(self, ctx: InferContext, slot: int) -> None:
+        require_shape(ctx, slot, self.weight_shape(ctx), f"the data {format_shape(ctx.shape(0))}")
+
+    def rule(self, ctx: InferContext) -> Inferred:
+        for slot in range(1, len(self.inputs)):
+            self.check_weights(ctx, slot)
+        return [shaped(ctx.shape(0)), *self.statistics(ctx)]
+
+    def statistics(self, ctx: InferContext) -> list[TensorType]:
+        """The outputs after the first."""
+        return []
+
+    def plans(self, ctx: InferContext) -> Mapping[int, WeightPlan]:
+        shape = tuple(fixed_size(ctx, size, "channels") for size in self.weight_shape(ctx))
+        slots = zip(range(1, len(self.inputs)), self.fills, strict=False)
+        return {slot: filled_weights(ctx, shape, fill) for slot, fill in slots}
+
+
+refines("InstanceNormalization")(Normalisation)
+
+
+@refines("BatchNormalization")
+class BatchNormalization(Normalisation):
+    fills = (1, 0, 0, 1)
+
+    def weight_shape(self, ctx: InferContext) -> Shape:
+        data = ctx.shape(0, min_rank=1)
+        per_position = self.version == 7 and option(ctx, "spatial") == 0
+        return (data[1:] if per_position else data[1:2]) or (1,)
+
+    def statistics(self, ctx: InferContext) -> list[TensorType]:
+        return [shaped(self.weight_shape(ctx))] * (len(self.outputs) - 1)
+
+    def output_count(self, attributes: Values) -> int | None:
+        return {0: 1, 1: 3}.get(attributes.get("training_mode", -1))
+
+
+@refines("GroupNormalization")
+class GroupNormalization(Normalisation):
+    def weight_shape(self, ctx: InferContext) -> Shape:
+        channels, groups = ctx.shape(0, min_rank=2)[1], option(ctx, "num_groups")
+        if isinstance(channels, int) and channels % groups:
+            message = f"{channels} channels cannot be split into {groups} equal groups."
+            hint = f"Choose a number that divides {channels}."
+            raise Invalid("bad-groups", message, hint, "num_groups")
+        return (groups if self.version < 21 else channels,)
+
+
+@refines("LayerNormalization RMSNormalization")
+class LayerNormalization(Normalisation):
+    def weight_shape(self, ctx: InferContext) -> Shape:
+        return ctx.shape(0)[self._axis(ctx) :]
+
+    def check_weights(self, ctx: InferContext, slot: int) -> None:
+        require_broadcast(ctx, slot, ctx.shape(0))
+
+    def statistics(self, ctx: InferContext) -> list[TensorType]:
+        data, axis = ctx.shape(0), self._axis(ctx)
+        element = ElementType.from_code(option(ctx, "stash_type"))
+        reduced = TensorType(element, data[:axis] + (1,) * (len(data) - axis))
+        return [reduced] * (len(self.outputs) - 1)
+
+    def _axis(self, ctx: InferContext) -> int:
+        with ctx.blaming("axis"):
+            return normalise_axis(option(ctx, "axis"), len(ctx.shape(0)))
+
+
+@refines("PRelu")
+class PRelu(Normalisation):
+    fills = (0.25,)
+
+    def weight_shape(self, ctx: InferContext) -> Shape:
+        data, present = ctx.shape(0), shape_if_known(ctx, 1)
+        loaded = ctx.connected(1) and (slopes := ctx.fact(1).constant) and not slopes.generated
+        if loaded and is_static(present) and stretches_to(present, data):
+            return present
+        return data[1:2] + (1,) * (len(data) - 2 if self.version >= 7 else 0)
+
+    def check_weights(self, ctx: InferContext, slot: int) -> None:
+        # Before opset 7 the slopes were matched with the channels, in ways that were not specified.
+        if self.version >= 7:
+            require_broadcast(ctx, slot, ctx.shape(0))
