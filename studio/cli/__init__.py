@@ -1,0 +1,1 @@
+"""The `studio` command. What a command needs is imported only when it runs."""

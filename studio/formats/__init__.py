@@ -1,7 +1,15 @@
 """Model files: known by their content when read, replaced atomically when written."""
 
-from studio.formats.reading import read_model
+from studio.formats.reading import read_model, require_file
 from studio.formats.table import FORMATS, Format, format_of
 from studio.formats.writing import write_file, write_model
 
-__all__ = ["FORMATS", "Format", "format_of", "read_model", "write_file", "write_model"]
+__all__ = [
+    "FORMATS",
+    "Format",
+    "format_of",
+    "read_model",
+    "require_file",
+    "write_file",
+    "write_model",
+]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,18 +20,29 @@ if TYPE_CHECKING:
 
 def read_model(path: Path, progress: Progress = silent) -> Network:
     """Raises FormatError, with the file's name and the cause, if it cannot."""
-    try:
-        return _read(path, progress)
-    except FormatError as error:
-        raise failure("open", path, str(error)) from error
-    except FileNotFoundError as error:
-        raise failure("open", path, "there is no such file. Check the path.") from error
-    except OSError as error:
-        raise failure("open", path, system_cause(error)) from error
-    except RecursionError as error:
-        raise failure("open", path, "its contents are nested too deeply.") from error
-    except MemoryError as error:
-        raise failure("open", path, "there is not enough memory for it.") from error
+    require_file(path)
+    with _opening(path):
+        # A link's weights lie beside it, or else beside its target.
+        follow = path.is_symlink() and not present_side_files(path)
+        head = read_head(path)
+        found = recognise(head)
+        if found is None:
+            raise FormatError(obvious_mistake(path, head) or NOT_A_MODEL)
+        try:
+            return found.codec.read(path.resolve() if follow else path, progress)
+        except FormatError as error:
+            raise FormatError(obvious_mistake(path, head) or str(error)) from error
+
+
+def require_file(path: Path) -> None:
+    """Raises unless the path leads to a file, once any interrupted save of it is settled."""
+    with _opening(path):
+        recover(path)
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise FormatError("it is a folder. Choose the model file inside it.")
+        if not stat.S_ISREG(mode):
+            raise FormatError("it is not an ordinary file. Save the model to a file first.")
 
 
 def failure(verb: str, path: Path, cause: str) -> FormatError:
@@ -41,20 +54,17 @@ def system_cause(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-def _read(path: Path, progress: Progress) -> Network:
-    recover(path)
-    mode = path.stat().st_mode
-    if stat.S_ISDIR(mode):
-        raise FormatError("it is a folder. Choose the model file inside it.")
-    if not stat.S_ISREG(mode):
-        raise FormatError("it is not an ordinary file. Save the model to a file first.")
-    if path.is_symlink() and not present_side_files(path):
-        path = path.resolve()  # its weights may lie beside the real file
-    head = read_head(path)
-    found = recognise(head)
-    if found is None:
-        raise FormatError(obvious_mistake(path, head) or NOT_A_MODEL)
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
     try:
-        return found.codec.read(path, progress)
+        yield
     except FormatError as error:
-        raise FormatError(obvious_mistake(path, head) or str(error)) from error
+        raise failure("open", path, str(error)) from error
+    except FileNotFoundError as error:
+        raise failure("open", path, "there is no such file. Check the path.") from error
+    except OSError as error:
+        raise failure("open", path, system_cause(error)) from error
+    except RecursionError as error:
+        raise failure("open", path, "its contents are nested too deeply.") from error
+    except MemoryError as error:
+        raise failure("open", path, "there is not enough memory for it.") from error

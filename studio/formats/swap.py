@@ -51,14 +51,17 @@ class Swap:
         moves = [move for move in moves if os.path.lexists(move[0])]
         moves.append((self.new, self._ready))
         moves += [(self._ready / name, folder / name) for name in names]
-        done = []
+        begun = []
         try:
             for source, target in moves:
+                begun.append((source, target))
                 _move(source, target)
-                done.append((source, target))
         except BaseException:
-            for source, target in reversed(done):
-                _move(target, source)
+            # Ctrl+C can come between any two lines, so the disk says which moves were made.
+            if begun != moves or (self._ready / self.main.name).exists():
+                for source, target in reversed(begun):
+                    if not os.path.lexists(source):
+                        _move(target, source)
             raise
 
     def recover(self) -> None:

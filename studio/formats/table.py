@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, cast
 
-from studio.errors import FormatError
-
 if TYPE_CHECKING:
     from studio.formats.staging import Staging
     from studio.graph import Network
@@ -27,7 +25,8 @@ class Codec(Protocol):
 
     def write(self, model: Analysed, staging: Staging, progress: Progress) -> None: ...
 
-    def side_files(self, path: Path) -> list[Path]: ...
+    def side_files(self, path: Path) -> list[Path]:
+        """Those that exist; none if the model cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Format:
     suffix: str
     dialects: tuple[str, ...]  # those whose own format it is
     recognises: Callable[[bytes], bool]
+    weights_suffix: str = ""  # where weights are found by the main file's name, not by a reference
 
     @property
     def codec(self) -> Codec:
@@ -64,7 +64,7 @@ FORMATS = {
     entry.name: entry
     for entry in (
         Format("project", "a Network Studio project", ".studio", (), _is_project),
-        Format("ir", "OpenVINO IR", ".xml", ("ie", "openvino"), _is_xml),
+        Format("ir", "OpenVINO IR", ".xml", ("ie", "openvino"), _is_xml, ".bin"),
         Format("onnx", "ONNX", ".onnx", ("onnx",), _is_onnx),
     )
 }
@@ -90,7 +90,4 @@ def format_of(path: Path) -> Format | None:
 def present_side_files(path: Path) -> list[Path]:
     """The weights files that the model at this path has. A damaged model has none."""
     found = format_of(path)
-    try:
-        return [file for file in found.codec.side_files(path) if file.is_file()] if found else []
-    except (FormatError, OSError):
-        return []
+    return found.codec.side_files(path) if found else []

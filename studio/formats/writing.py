@@ -16,7 +16,7 @@ from studio.formats.authorship import remember
 from studio.formats.backups import stage_backups
 from studio.formats.reading import failure, system_cause
 from studio.formats.swap import Swap, real_path
-from studio.formats.table import FORMATS, present_side_files
+from studio.formats.table import FORMATS, Format, present_side_files
 from studio.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -31,10 +31,11 @@ def write_model(
     check: Callable[[Path], object] | None = None,
 ) -> None:
     """`check` gets the finished main file, with its side files, before anything is replaced."""
-    codec = FORMATS[format_name].codec
+    chosen = FORMATS[format_name]
     with _replacing(path) as staging:
-        codec.write(model, staging, progress)
-        _refuse_strange_weights(staging, codec.side_files(staging.staged_main))
+        if chosen.dialects:  # a project looks for no weights outside itself
+            _refuse_strange_weights(model, staging.path, chosen)
+        chosen.codec.write(model, staging, progress)
         if check:
             check(staging.staged_main)
         progress("Finishing", None)  # the last chance to cancel
@@ -109,11 +110,14 @@ def _refuse_split_model(path: Path, main: Path) -> None:
                 )
 
 
-def _refuse_strange_weights(staging: _Staging, side_files: list[Path]) -> None:
+def _refuse_strange_weights(model: Analysed, main: Path, chosen: Format) -> None:
     """A reference to missing weights must not come to rest on a file that happens to be there."""
-    for file in side_files:
-        target = staging.path.parent / os.path.relpath(file, staging.staged_main.parent)
-        if target not in staging.targets and target.exists():
+    from studio.formats.references import missing_weight_files
+
+    for name in missing_weight_files(model.network):
+        suffix = chosen.weights_suffix
+        target = main.with_suffix(suffix) if suffix else main.parent / name
+        if target.is_file():
             raise FormatError(
                 f"the model's weights are missing, and the {target.name} that is already there "
                 "would be taken for them. Save it under another name or in another folder."

@@ -1,0 +1,30 @@
+"""`studio [FILE…]`: what must hold before the window can open."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from studio.errors import StudioError
+from studio.formats import require_file
+
+_NAMES_A_DISPLAY = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+
+
+def open_editor(files: Sequence[Path]) -> int:
+    for file in files:
+        require_file(file)
+    # Qt would abort the process.
+    if sys.platform.startswith("linux") and not any(map(os.environ.get, _NAMES_A_DISPLAY)):
+        raise StudioError(
+            "The editor needs a display, and there is none. Start it on a desktop, "
+            "or use inspect, validate, run or convert, which need none."
+        )
+    try:
+        from studio.ui.app import run_editor
+    except ImportError as error:
+        raise StudioError(
+            f"The editor cannot start: {error}. "
+            "'python packaging/start.py' installs what it needs, or says how to."
+        ) from error
+    return run_editor([file.absolute() for file in files])

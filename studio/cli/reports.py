@@ -1,0 +1,101 @@
+"""What `inspect` and `validate` find, as JSON objects and as text."""
+
+from collections import Counter
+from typing import Any
+
+from studio.cli.terminal import counted, table
+from studio.document import Document
+from studio.formats.references import missing_weight_files
+from studio.graph import UNKNOWN, Dim, Severity, Tensor, TensorType
+from studio.ops import Kind
+
+Report = dict[str, Any]
+
+
+def contents(document: Document) -> Report:
+    model = document.analysis
+    ops: Counter[str] = Counter()
+    unknown, parameters = set(), 0
+    pending = [model.network]
+    while pending:
+        for layer in pending.pop():
+            pending += layer.bodies.values()
+            kind = model.op(layer).kind
+            if kind is Kind.CONSTANT:
+                values = layer.attributes.values()
+                parameters += sum(value.count for value in values if isinstance(value, Tensor))
+            elif kind in (Kind.COMPUTE, Kind.UNKNOWN):
+                ops[str(layer.op)] += 1
+            if kind is Kind.UNKNOWN:
+                unknown.add(str(layer.op))
+    inputs = {layer.name: layer.outputs[0] for layer in model.layers_of(Kind.INPUT)}
+    return {
+        "format": document.format,
+        "inputs": [_tensor(name, model.type(port)) for name, port in inputs.items()],
+        "outputs": [_tensor(name, model.type(port)) for name, port in model.outputs().items()],
+        "ops": dict(sorted(ops.items(), key=lambda item: (-item[1], item[0]))),
+        "unknown_ops": sorted(unknown),
+        "parameters": parameters,
+        "missing_files": sorted(missing_weight_files(model.network)),
+    }
+
+
+def contents_text(report: Report) -> list[str]:
+    lines = [f"Format: {report['format']}", f"Parameters: {report['parameters']:,}"]
+    lines += [f"Missing weights file: {name}" for name in report["missing_files"]]
+    for side in ("inputs", "outputs"):
+        lines.append(f"{side.capitalize()}:")
+        lines += table([(item["name"], item["type"]) for item in report[side]])
+    lines.append("Ops:")
+    return lines + table(
+        [
+            (op, f"{count:,}{' (unknown op)' if op in report['unknown_ops'] else ''}")
+            for op, count in report["ops"].items()
+        ]
+    )
+
+
+def findings(document: Document) -> Report:
+    diagnostics = document.diagnostics
+    severities = Counter(item.severity for item in diagnostics)
+    return {
+        "errors": severities[Severity.ERROR],
+        "warnings": severities[Severity.WARNING],
+        "diagnostics": [
+            {
+                "severity": item.severity.value,
+                "code": item.code,
+                "layer": None if item.layer is None else document.network[item.layer].name,
+                "message": item.message,
+                "hint": item.hint,
+            }
+            for item in diagnostics
+        ],
+    }
+
+
+def findings_text(report: Report) -> list[str]:
+    lines = []
+    for item in report["diagnostics"]:
+        where = "" if item["layer"] is None else f"{item['layer']}: "
+        lines.append(f"{item['severity']}: {where}{item['message']} [{item['code']}]")
+        if item["hint"]:
+            lines.append(f"  {item['hint']}")
+    totals = f"{counted(report['errors'], 'error')}, {counted(report['warnings'], 'warning')}."
+    return [*lines, totals if lines else "No problems found."]
+
+
+def _tensor(name: str, tensor_type: TensorType) -> Report:
+    element, shape = tensor_type.element, tensor_type.shape
+    return {
+        "name": name,
+        "type": str(tensor_type),
+        "element": element and str(element),
+        "shape": None if shape is None else [_dim(dim) for dim in shape],
+    }
+
+
+def _dim(dim: Dim) -> int | str | None:
+    if isinstance(dim, int):
+        return dim
+    return None if dim == UNKNOWN else str(dim)

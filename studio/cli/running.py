@@ -1,0 +1,102 @@
+"""`studio run`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from studio.cli.outputs import save_outputs, summary
+from studio.cli.terminal import table
+from studio.document import Document
+from studio.document.running import check_input_names, named_ports
+from studio.errors import StudioError
+from studio.formats import format_of
+from studio.ops import Analysed, Kind
+from studio.progress import Progress
+from studio.runtime.inputs import FileInput, array_keys
+
+
+def run_model(
+    file: Path,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    steps: int,
+    save: Path | None,
+    progress: Progress,
+) -> list[str]:
+    """Returns the lines to print."""
+    if save and format_of(save):
+        raise StudioError(f"--save would put arrays over the model {save}. Name an .npz file.")
+    document = Document.open(file, progress)
+    try:
+        snapshot = document.snapshot()
+        ports = named_ports(snapshot.model, outputs)
+        sources, notes = assign_inputs(snapshot.model, inputs)
+        result = document.runner.run(snapshot, sources, list(ports.values()), steps, progress)
+        values = {name: result.tensors[port] for name, port in ports.items()}
+        notes += result.notes
+        if save:
+            notes += save_outputs(values, save)
+        return [
+            "Inputs:",
+            *table([(name, given.description) for name, given in result.inputs.items()]),
+            "Outputs:",
+            *table([(name, summary(value)) for name, value in values.items()]),
+            *(f"Note: {note}" for note in notes),
+            *([f"Wrote {save}"] if save else []),
+        ]
+    finally:
+        document.close()
+
+
+def assign_inputs(
+    model: Analysed, options: Sequence[str]
+) -> tuple[dict[str, FileInput], list[str]]:
+    """The file for each input that the --input options supply, and notes on unused arrays."""
+    names = [layer.name for layer in model.layers_of(Kind.INPUT)]
+    listing = f"The inputs are {_quoted(names)}." if names else "The model has no inputs."
+    sources: dict[str, FileInput] = {}
+    unused = []
+    for option in options:
+        name, path = _split(option, names)
+        keys = array_keys(path)
+        if name is not None:
+            supplied = {name: FileInput(path)}
+        elif set(keys) & set(names):
+            supplied = {key: FileInput(path, key) for key in keys if key in names}
+            if spare := [key for key in keys if key not in names]:
+                unused.append(f"{path} holds {_quoted(spare)}, which no input is named.")
+        elif len(keys) > 1:
+            raise StudioError(f"{path} holds {_quoted(keys)}, which no input is named. {listing}")
+        elif len(names) == 1:
+            supplied = {names[0]: FileInput(path)}
+        else:
+            raise StudioError(f"Say which input {path} is for: --input NAME={path}. {listing}")
+        if twice := supplied.keys() & sources.keys():
+            raise StudioError(f"{_quoted(sorted(twice))} is given twice. Give each input once.")
+        sources |= supplied
+    check_input_names(model, sources)
+    # A spare array beside an input without one is likelier a misspelt key than a wish for noise.
+    if unused and (left := [name for name in names if name not in sources]):
+        raise StudioError(f"{unused[0]} Nothing supplies {_quoted(left)}. Check the keys.")
+    return sources, unused
+
+
+def _split(option: str, names: Sequence[str]) -> tuple[str | None, Path]:
+    """Names and paths may both hold '=', so the inputs and files that exist decide."""
+    readings: list[tuple[str | None, str]] = [
+        (option[:at], option[at + 1 :]) for at, char in enumerate(option) if char == "="
+    ]
+    name, file = max(
+        [*readings, (None, option)],
+        key=lambda pair: (os.path.lexists(_expand(pair[1])), pair[0] in names, pair[0] is None),
+    )
+    return name, Path(_expand(file))
+
+
+def _expand(file: str) -> str:
+    """Shells leave a ~ after NAME= alone."""
+    return os.path.expanduser(file)  # noqa: PTH111 (Path.expanduser raises for unknown users)
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names))
