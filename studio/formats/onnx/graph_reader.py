@@ -172,8 +172,8 @@ class GraphReader:
         for tensor in tracked(graph.initializer, "Reading weights", progress):
             name = text(tensor.name)
             tensor.ClearField("name")
-            value = take(tensor, name)
-            add_constant(conventions.CONST, name, {"value": value}, tensor.SerializeToString())
+            values = take(tensor, name)
+            add_constant(conventions.CONST, name, {"value": values}, tensor.SerializeToString())
         for sparse in graph.sparse_initializer:
             name = text(sparse.values.name)
             sparse_parts = {

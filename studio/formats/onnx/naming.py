@@ -32,7 +32,7 @@ class TensorNames:
     ) -> None:
         self.ports: dict[OutputPort, str] = {}
         self.outputs: list[tuple[Layer, OutputPort, str]] = []
-        self.taken = set(captures.values())
+        self.taken: set[str] = set()
         self._model = model
         self._is_outer_name = is_outer_name
         self._is_main = is_main  # its inputs and outputs are known by name, not by position
@@ -40,10 +40,12 @@ class TensorNames:
         layers = list(model.network)
         for layer in layers:
             if layer.op == CAPTURE:
-                if layer.attributes["key"] not in captures:
+                if (outer_name := captures.get(layer.attributes["key"])) is None:
                     refuse(layer, "stands for an outer value that is not connected")
-                self.ports[OutputPort(layer.id, 0)] = captures[layer.attributes["key"]]
-            elif layer.op == INPUT:
+                self.ports[OutputPort(layer.id, 0)] = outer_name
+                self.taken.add(outer_name)
+        for layer in layers:
+            if layer.op == INPUT:
                 self.ports[OutputPort(layer.id, 0)] = self._claim(layer.name)
         self._name_outputs([layer for layer in layers if layer.op == OUTPUT])
         # An input that names nothing must not come to name something.

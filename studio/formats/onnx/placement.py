@@ -3,11 +3,11 @@
 import itertools
 from pathlib import Path
 
-from onnx import ModelProto
+from onnx import ModelProto, TensorProto
 
 from studio.formats.onnx.conventions import MAX_FILE_SIZE
 from studio.formats.onnx.model_file import reference_of, side_files
-from studio.formats.onnx.tensor_writer import TensorWriter, embed, write_side_file
+from studio.formats.onnx.tensor_writer import Pending, TensorWriter, embed, write_side_file
 from studio.formats.staging import Staging
 from studio.progress import Progress, tracked
 
@@ -19,21 +19,26 @@ _LARGEST_NEIGHBOUR_READ = 128 * 1024 * 1024
 def place_weights(
     model: ModelProto, tensors: TensorWriter, staging: Staging, progress: Progress
 ) -> None:
-    inside, outside = tensors.large, tensors.external
-    if tensors.missing_files:
-        # A side file with only the edited weights could be mistaken for the missing one.
-        inside = inside + [item for item in outside if isinstance(item[1].storage, bytes)]
-        outside = [item for item in outside if not isinstance(item[1].storage, bytes)]
+    inside: Pending = list(tensors.large)
+    outside: Pending = []
+    for proto, tensor in tensors.external:
+        # A side file with only the replaced weights could be mistaken for the missing one.
+        replaces_missing = _location(proto) in tensors.missing_files
+        (inside if replaces_missing else outside).append((proto, tensor))
     size = sum(tensor.byte_size + _FRAMING_BYTES for _, tensor in inside)
     if inside and size + model.ByteSize() + _FRAMING_BYTES * len(outside) > MAX_FILE_SIZE:
         inside, outside = [], outside + inside
     for proto, tensor in tracked(inside, "Writing weights", progress):
         embed(proto, tensor)
     if outside:
-        former = {reference_of(proto).get("location", "") for proto, _ in outside} - {""}
+        former = {_location(proto) for proto, _ in outside} - {""}
         name = _side_file_name(staging.path, former, tensors.missing_files)
         with staging.create(name) as stream:
             write_side_file(stream, name, outside, progress)
+
+
+def _location(proto: TensorProto) -> str:
+    return reference_of(proto).get("location", "")
 
 
 def _side_file_name(model: Path, former: set[str], reserved: set[str]) -> str:
