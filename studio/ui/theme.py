@@ -20,6 +20,7 @@ class Theme:
     canvas: str = "#16181c"
     grid: str = "#262930"
     wire: str = "#7d8695"
+    on_category: str = "#ffffff"  # text on a node's header
     text: str = "#e4e7ec"
     muted: str = "#98a1b0"
     accent: str = "#5b9dff"
@@ -54,6 +55,10 @@ _ICON_PIXELS = 64
 def category_colour(category_name: str) -> QColor:
     """Takes `op.category.name`."""
     return QColor(_CATEGORY_COLOURS[category_name])
+
+
+def category_icon(category_name: str) -> QIcon:
+    return icon("swatch", category_colour(category_name).lighter(125).name())
 
 
 @functools.cache

@@ -1,0 +1,94 @@
+"""Automatic layout of a whole network, from top to bottom."""
+
+import math
+from collections.abc import Mapping
+
+from studio.document.layout.boxes import Box
+from studio.document.layout.columns import horizontal_centres
+from studio.document.layout.faces import Face, face_of, host_of
+from studio.document.layout.ordering import order_ranks
+from studio.document.layout.ranking import rank_layers
+from studio.graph import LayerId, Network, Position
+from studio.graph.traversal import topological_order
+from studio.ops import Analysed
+from studio.progress import Progress, silent, tracked
+
+RANK_GAP = 40
+_STUB_ROOM = 22
+_SLOPE = 0.09  # extra gap for each pixel that a wire travels sideways, so that it does not lie flat
+_MAX_SLOPE_ROOM = 90
+_PART_GAP = 64
+_MIN_SHELF_WIDTH = 1400
+
+
+def arrange(model: Analysed, progress: Progress = silent) -> dict[LayerId, Position]:
+    """The centre of each node. Folded constants have none."""
+    layers = tracked(model.network.layers.values(), "Measuring layers", progress)
+    faces = {layer.id: face_of(model, layer) for layer in layers if not host_of(model, layer.id)}
+    return arrange_faces(model, faces, progress)
+
+
+def arrange_faces(
+    model: Analysed, faces: Mapping[LayerId, Face], progress: Progress = silent
+) -> dict[LayerId, Position]:
+    """Arranges only these layers, from (0, 0) rightwards and down. The largest part is first."""
+    parts = [_arrange_part(model, part, faces, progress) for part in _parts(model.network, faces)]
+    outlines = [Box.union(part.values()) for part in parts]
+    area = sum((box.width + _PART_GAP) * (box.height + _PART_GAP) for box in outlines)
+    shelf_width = max(_MIN_SHELF_WIDTH, math.sqrt(area)) + max(
+        (box.width for box in outlines), default=0
+    )
+    positions = {}
+    x = y = next_shelf = 0.0
+    for part, outline in zip(parts, outlines, strict=True):
+        if x + outline.width > shelf_width:
+            x, y = 0.0, next_shelf
+        for layer, box in part.items():
+            positions[layer] = box.moved(x - outline.left, y - outline.top).centre
+        x += outline.width + _PART_GAP
+        next_shelf = max(next_shelf, y + outline.height + _PART_GAP)
+    return positions
+
+
+def _parts(network: Network, faces: Mapping[LayerId, Face]) -> list[list[LayerId]]:
+    """The connected groups of layers, each in topological order."""
+    neighbours: dict[LayerId, list[LayerId]] = {layer: [] for layer in faces}
+    for target, source in network.sources.items():
+        if target.layer in faces and source.layer in faces:
+            neighbours[target.layer].append(source.layer)
+            neighbours[source.layer].append(target.layer)
+    parts: list[list[LayerId]] = []
+    part_of: dict[LayerId, list[LayerId]] = {}
+    for layer in filter(faces.__contains__, topological_order(network)):
+        if layer not in part_of:
+            parts.append([])
+            pending = [layer]
+            while pending:
+                if (reached := pending.pop()) not in part_of:
+                    part_of[reached] = parts[-1]
+                    pending += neighbours[reached]
+        part_of[layer].append(layer)
+    return sorted(parts, key=len, reverse=True)
+
+
+def _arrange_part(
+    model: Analysed, layers: list[LayerId], faces: Mapping[LayerId, Face], progress: Progress
+) -> dict[LayerId, Box]:
+    ranked = rank_layers(model, layers, faces)
+    order_ranks(ranked, progress)
+    xs = horizontal_centres(ranked, [faces[layer].width for layer in layers])
+    boxes = {}
+    top = 0.0
+    for rank in ranked.ranks:
+        top += _STUB_ROOM * (not ranked.stub_targets.isdisjoint(rank))
+        bottom = top
+        for vertex in rank:
+            if not ranked.is_lane(vertex):
+                face = faces[layers[vertex]]
+                centre = xs[vertex], top + face.height / 2
+                boxes[layers[vertex]] = Box.at(centre, face.width, face.height)
+                bottom = max(bottom, top + face.height)
+        travel = [abs(xs[v] - xs[link.other]) for v in rank for link in ranked.below[v]]
+        top = bottom + RANK_GAP + round(min(max(travel, default=0) * _SLOPE, _MAX_SLOPE_ROOM))
+        top += _STUB_ROOM * (not ranked.stub_sources.isdisjoint(rank))
+    return boxes

@@ -1,0 +1,70 @@
+"""The shape of a wire: knots, joined by curves that leave and arrive vertically."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+from studio.document.layout.boxes import Box
+from studio.graph import Position
+
+Route: TypeAlias = tuple[Position, ...]
+Cubic: TypeAlias = tuple[Position, Position, Position, Position]
+
+TURN_REACH = 30  # how far the handles of a U-turn stick out
+
+# The fractions of its width and height that an S-curve has covered, at even steps.
+_STEPS = [step / 32 for step in range(33)]
+_ACROSS = [3 * t**2 - 2 * t**3 for t in _STEPS]
+_DOWN = [1.5 * t - 1.5 * t**2 + t**3 for t in _STEPS]
+
+
+def cubics(route: Route) -> Iterator[Cubic]:
+    """Two knots at one height make a U-turn: below them at the start, above them later on."""
+    for index, ((x0, y0), (x1, y1)) in enumerate(pairwise(route)):
+        handles = (y0 + y1) / 2
+        if y0 == y1:
+            handles += -TURN_REACH if index else TURN_REACH
+        yield (x0, y0), (x0, handles), (x1, handles), (x1, y1)
+
+
+def flatten(route: Route, steps: int = 12) -> list[Position]:
+    """Points along the route, to be joined by straight lines."""
+    points = [route[0]]
+    for (x0, y0), (_, handles), _, (x1, y1) in cubics(route):
+        for step in range(1, steps if x0 != x1 else 1):
+            t = step / steps
+            y = (1 - t) ** 3 * y0 + 3 * t * (1 - t) * handles + t**3 * y1
+            points.append((x0 + (x1 - x0) * (3 * t**2 - 2 * t**3), y))
+        points.append((x1, y1))
+    return points
+
+
+def enters(route: Sequence[Position], box: Box) -> bool:
+    """Whether the route passes through the box. U-turns do not count."""
+    for start, end in pairwise(route):
+        (x0, y0), (x1, y1) = (start, end) if start[1] < end[1] else (end, start)
+        if y0 < y1 and y0 < box.bottom and box.top < y1:
+            first = max(bisect_left(_DOWN, (box.top - y0) / (y1 - y0)) - 1, 0)
+            last = min(bisect_left(_DOWN, (box.bottom - y0) / (y1 - y0)), len(_DOWN) - 1)
+            a, b = x0 + (x1 - x0) * _ACROSS[first], x0 + (x1 - x0) * _ACROSS[last]
+            if min(a, b) < box.right and box.left < max(a, b):
+                return True
+    return False
+
+
+def nearest(route: Route, point: Position) -> tuple[float, Position]:
+    """The distance from a point to the route, and the place on it that is closest."""
+    given = complex(*point)
+    places = []
+    for start, end in pairwise(complex(*each) for each in flatten(route)):
+        along = ((given - start) / (end - start)).real if end != start else 0
+        places.append(start + (end - start) * min(max(along, 0), 1))
+    best = min(places, key=lambda place: abs(place - given))
+    return abs(best - given), (best.real, best.imag)
+
+
+def midpoint(route: Route) -> Position:
+    """The middle of the tallest stretch."""
+    stretch = max(pairwise(route), key=lambda ends: abs(ends[0][1] - ends[1][1]))
+    return Box.around(stretch).centre

@@ -1,0 +1,138 @@
+"""What a layer's node holds, how large that makes it, and where its ports are."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from studio.graph import InputPort, Layer, LayerId, OutputPort, Port, Role, Tensor, format_shape
+from studio.ops import Analysed, Kind, Op
+
+HEADER_HEIGHT = 22
+LINE_HEIGHT = 16
+TEXT_INSET = 9
+PADDING = 2  # above and below each group of lines
+
+_MIN_WIDTH = 168
+_MAX_TEXT_WIDTH = 264
+_WIDTH_STEP = 16  # few different widths make tidier columns
+# Generous means for the canvas's fonts. Text that is wider after all gets elided.
+_TITLE_CHARACTER = 8.2
+_CHARACTER = 6.3
+_PORT_PITCH = 32
+_TIGHT_PORT_PITCH = 14
+
+
+class Socket(NamedTuple):
+    """A port's place, measured from the centre of its node."""
+
+    x: float
+    y: float
+    spare: bool = False  # optional and unused, so shown only on approach
+
+
+class Row(NamedTuple):
+    """A folded constant, weights yet to come, or (without a port) a body."""
+
+    label: str
+    text: str
+    port: InputPort | None = None
+    constant: LayerId | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Face:
+    width: int
+    height: int
+    summary: str
+    rows: tuple[Row, ...]
+    sockets: dict[Port, Socket]
+
+    def row_top(self, index: int) -> float:
+        """Measured from the centre."""
+        return _row_top(self.height, len(self.rows) - index)
+
+
+def host_of(model: Analysed, layer: LayerId) -> InputPort | None:
+    """The port in whose row a constant is shown, if it is folded."""
+    network = model.network
+    constant = network.layers[layer]
+    if constant.input_slots or len(constant.output_slots) != 1:
+        return None
+    targets = network.targets_of(OutputPort(layer, 0))
+    if len(targets) != 1 or model.op(constant).kind is not Kind.CONSTANT:
+        return None
+    user = network.layers[targets[0].layer]
+    if layer in network.positions and model.op(user).role(user, targets[0].slot) != Role.WEIGHTS:
+        return None
+    return targets[0]
+
+
+def face_of(model: Analysed, layer: Layer) -> Face:
+    """Reads no result of analysis, so it also serves in the middle of an edit."""
+    op = model.op(layer)
+    rows, on_top, spare = _sort_inputs(model, op, layer)
+    rows += [Row(key, _count_layers(len(body.layers))) for key, body in layer.bodies.items()]
+    summary = op.summary(layer)
+    height = HEADER_HEIGHT + 2 * PADDING + LINE_HEIGHT * (1 + bool(summary) + len(rows))
+    height += 2 * PADDING if rows else 0
+
+    longest = max([len(summary), *(len(row.label) + len(row.text) + 2 for row in rows)])
+    text = max(len(layer.op.name) * _TITLE_CHARACTER, longest * _CHARACTER) + 2 * TEXT_INSET
+    # Spare ports lie to the right of the others, which stay centred.
+    top_count = len(on_top) + 2 * len(spare) + 1
+    bottom_count = len(layer.output_slots) + 1
+    needed = max(min(text, _MAX_TEXT_WIDTH), max(top_count, bottom_count) * _TIGHT_PORT_PITCH)
+    width = _MIN_WIDTH + _WIDTH_STEP * max(0, math.ceil((needed - _MIN_WIDTH) / _WIDTH_STEP))
+
+    sockets: dict[Port, Socket] = {}
+    pitch = min(_PORT_PITCH, width // top_count)
+    for index, port in enumerate(on_top + spare):
+        x = (index - max(len(on_top) - 1, 0) / 2) * pitch
+        sockets[port] = Socket(x, -height / 2, index >= len(on_top))
+    for index, row in enumerate(rows):
+        if row.port:
+            y = _row_top(height, len(rows) - index) + LINE_HEIGHT / 2
+            sockets[row.port] = Socket(-width / 2, y)
+    pitch = min(2 * _PORT_PITCH, width // bottom_count)
+    for output in layer.outputs:
+        sockets[output] = Socket((output.slot + 1 - bottom_count / 2) * pitch, height / 2)
+    return Face(width, height, summary, tuple(rows), sockets)
+
+
+def _sort_inputs(
+    model: Analysed, op: Op, layer: Layer
+) -> tuple[list[Row], list[InputPort], list[InputPort]]:
+    """The inputs that are rows, those on the top edge, and the spare ones."""
+    rows, on_top, spare = [], [], []
+    stored = len(layer.input_slots)
+    for slot in range(stored if layer.bodies else max(stored, len(op.inputs))):
+        port, spec = InputPort(layer.id, slot), op.input_spec(slot)
+        source = model.network.source_of(port)
+        if source and host_of(model, source.layer):
+            text = _describe_constant(model, model.network.layers[source.layer])
+            rows.append(Row(op.input_label(layer, slot), text, port, source.layer))
+        elif source:
+            on_top.append(port)
+        elif layer.awaits_weights and op.role(layer, slot) is Role.WEIGHTS:
+            rows.append(Row(op.input_label(layer, slot), "automatic", port))
+        else:
+            (spare if spec and spec.optional else on_top).append(port)
+    repeats = op.inputs and op.inputs[-1].variadic and stored >= len(op.inputs)
+    if repeats and not layer.bodies and model.network.source_of(InputPort(layer.id, stored - 1)):
+        spare.append(InputPort(layer.id, stored))
+    return rows, on_top, spare
+
+
+def _describe_constant(model: Analysed, constant: Layer) -> str:
+    value = constant.attributes.get("value")
+    if isinstance(value, Tensor):
+        return format_shape(value.shape)
+    return model.op(constant).summary(constant) or "constant"
+
+
+def _count_layers(count: int) -> str:
+    return f"{count:,} layer{'' if count == 1 else 's'}"
+
+
+def _row_top(height: int, rows_from_here: int) -> float:
+    return height / 2 - PADDING - rows_from_here * LINE_HEIGHT

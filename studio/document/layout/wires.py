@@ -1,0 +1,102 @@
+"""The drawn wires of a diagram, and which of them have yet to find their way."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from studio.document.layout.boxes import Box, BoxIndex
+from studio.document.layout.curves import TURN_REACH, Route
+from studio.document.layout.routing import direct_route, find_route
+from studio.graph import Connection, InputPort, LayerId, OutputPort, Position
+from studio.ops import Analysed, Kind
+
+# Beyond these distances only a wire's two ends are drawn.
+_MAX_LENGTH = 4000
+_MAX_SHARED_LENGTH = 420
+_MANY_USERS = 3
+
+
+class Wire(NamedTuple):
+    connection: Connection
+    route: Route
+    is_stub: bool
+
+
+def is_widely_shared(model: Analysed, source: OutputPort) -> bool:
+    users = model.network.targets_of(source)
+    return len(users) >= _MANY_USERS and model.op(source.layer).kind is Kind.CONSTANT
+
+
+class Wires:
+    """Keyed by the input that they feed. A wire runs direct until `route` has seen to it."""
+
+    def __init__(self, nodes: BoxIndex[LayerId]) -> None:
+        self.by_target: dict[InputPort, Wire] = {}
+        self.unrouted: set[InputPort] = set()
+        self.touched: set[InputPort] = set()  # for a view to read and clear
+        self._nodes = nodes
+        self._index: BoxIndex[InputPort] = BoxIndex()
+
+    def put(self, connection: Connection, start: Position, end: Position, shared: bool) -> None:
+        length = max(abs(end[0] - start[0]), abs(end[1] - start[1]))
+        is_stub = length > (_MAX_SHARED_LENGTH if shared else _MAX_LENGTH)
+        old = self.by_target.get(connection.target)
+        ends = connection, start, end, is_stub
+        if old and (old.connection, old.route[0], old.route[-1], old.is_stub) == ends:
+            return
+        self.discard(connection.target)
+        self._store(Wire(connection, direct_route(start, end), is_stub))
+        if not is_stub:
+            self.unrouted.add(connection.target)
+
+    def discard(self, target: InputPort) -> None:
+        if self.by_target.pop(target, None):
+            self._index.discard(target)
+            self.unrouted.discard(target)
+            self.touched.add(target)
+
+    def within(self, region: Box) -> list[Wire]:
+        """The wires, other than stubs, that may pass through the region."""
+        return [self.by_target[target] for target in self._index.within(region)]
+
+    def disturb(self, region: Box) -> None:
+        """A node came or went here, so the wires nearby may have to go another way."""
+        self.unrouted.update(self._index.within(region))
+
+    def shortest_first(self, targets: Iterable[InputPort]) -> list[InputPort]:
+        """The order in which to route: long wires then go around the short ones."""
+
+        def drop(target: InputPort) -> tuple[float, InputPort]:
+            route = self.by_target[target].route
+            return abs(route[-1][1] - route[0][1]), target
+
+        return sorted(targets, key=drop)
+
+    def route(self, target: InputPort) -> None:
+        wire = self.by_target[target]
+
+        def traffic(region: Box) -> list[Route]:
+            return [
+                other.route
+                for other in self.within(region)
+                if other.connection.source != wire.connection.source
+                and other.connection.target not in self.unrouted
+                and other.route[0][1] < other.route[1][1]
+            ]
+
+        route = find_route(wire.route[0], wire.route[-1], self._nodes, traffic)
+        self.unrouted.remove(target)
+        if route != wire.route:
+            self._store(wire._replace(route=route))
+
+    def route_within(self, region: Box) -> None:
+        if self.unrouted:
+            for target in self.shortest_first(self._index.within(region).keys() & self.unrouted):
+                self.route(target)
+
+    def _store(self, wire: Wire) -> None:
+        target, route = wire.connection.target, wire.route
+        self.by_target[target] = wire
+        self.touched.add(target)
+        if not wire.is_stub:
+            loops = route[0][1] == route[1][1]
+            self._index.put(target, Box.around(route).grown(1, TURN_REACH * loops))

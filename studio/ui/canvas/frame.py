@@ -1,0 +1,81 @@
+"""Paints one frame, in as much detail as the zoom makes readable."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QPainter
+
+from studio.ui.canvas import inks
+from studio.ui.canvas.camera import SHAPE_ZOOM, TEXT_ZOOM, Camera, rect_of
+from studio.ui.canvas.lettering import Style, write
+from studio.ui.canvas.node_painter import NodePainter
+from studio.ui.canvas.stage import Stage
+from studio.ui.canvas.wire_painter import WirePainter
+
+_GRID_PITCH = 32
+_MIN_GRID_PIXELS = 22
+_LABEL_REACH = 200, 60  # how far from its node a label can be
+_EMPTY_HINT = (
+    ("Drag a layer here from the palette, or press Tab to add one.", inks.TEXT),
+    ("Start with an Input. Drag from one port to another to connect them.", inks.MUTED),
+)
+
+
+def paint_frame(painter: QPainter, stage: Stage) -> None:
+    camera = stage.camera
+    painter.fillRect(QRectF(0, 0, camera.size.width(), camera.size.height()), inks.CANVAS)
+    _paint_grid(painter, camera)
+    if not stage.diagram.faces:
+        for line, (text, ink) in enumerate(_EMPTY_HINT):
+            y = camera.middle.y() + 26 * line - 13
+            write(painter, text, Style.HINT, ink, camera.middle.x(), y, 0.5)
+    if camera.zoom < SHAPE_ZOOM:
+        marked = [(ink, stage.troubled(severity)) for severity, ink in inks.SEVERITY.items()]
+        stage.overview.paint(painter, camera, [*marked[::-1], (inks.TEXT, stage.session.selection)])
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setTransform(camera.transform, combine=True)
+    wires = WirePainter(painter, stage, stage.selected)
+    if camera.zoom >= SHAPE_ZOOM:
+        _paint_diagram(painter, stage, wires)
+    _paint_marks(painter, stage, wires)
+
+
+def _paint_grid(painter: QPainter, camera: Camera) -> None:
+    pitch = _GRID_PITCH * camera.zoom
+    pitch *= 2 ** math.ceil(math.log2(_MIN_GRID_PIXELS / pitch)) if pitch < _MIN_GRID_PIXELS else 1
+    origin = camera.to_widget((0, 0))
+    xs, ys = np.meshgrid(
+        np.arange(origin.x() % pitch, camera.size.width(), pitch),
+        np.arange(origin.y() % pitch, camera.size.height(), pitch),
+    )
+    painter.setPen(inks.pen(inks.GRID, 2))
+    painter.drawPointsNp(xs.ravel().round(), ys.ravel().round())
+
+
+def _paint_diagram(painter: QPainter, stage: Stage, wires: WirePainter) -> None:
+    diagram, view = stage.diagram, stage.camera.visible
+    surroundings = view.grown(*_LABEL_REACH)
+    diagram.wires.route_within(surroundings)
+    wires.wires(view.grown(4, 4))
+    near = diagram.nodes.within(surroundings)
+    if stage.camera.zoom >= TEXT_ZOOM:
+        labels = [label for layer in sorted(near) for label in stage.labels.of(layer)]
+        wires.labels(labels)
+    nodes = NodePainter(painter, stage, stage.selected)
+    seen = view.grown(12, 12)
+    for layer in sorted(near, key=lambda layer: (layer in stage.selected, layer)):
+        if near[layer].overlaps(seen):
+            nodes.paint(layer)
+
+
+def _paint_marks(painter: QPainter, stage: Stage, wires: WirePainter) -> None:
+    marks = stage.marks
+    if marks.draft:
+        wires.stroke(marks.draft, inks.ACCENT, 2, dashed=marks.hover.port is None)
+    if stage.camera.zoom >= TEXT_ZOOM:
+        wires.port_names()
+    painter.setPen(inks.pen(inks.ACCENT, 1 / stage.camera.zoom))
+    painter.setBrush(inks.faded(inks.ACCENT, 0.12))
+    for box in filter(None, [marks.selection_box, *marks.ghosts]):
+        painter.drawRoundedRect(rect_of(box), 4, 4)

@@ -1,0 +1,103 @@
+"""The shapes on the wires and the tags of stubs, placed when their node is first seen."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from studio.document.layout import Box, BoxIndex, Diagram
+from studio.document.layout.curves import enters
+from studio.graph import Connection, LayerId, OutputPort, Port, Position, format_shape
+from studio.ui.canvas.lettering import Style, elided, width_of
+
+HEIGHT = 15
+TAG_PADDING = 7
+_SHAPE_PADDING = 3
+_MAX_WIDTH = 190
+_BESIDE_WIRE = 4
+_FROM_PORT = 6
+
+
+class Label(NamedTuple):
+    box: Box
+    text: str
+    ports: tuple[Port, ...]  # those of its own node that it speaks of
+    stubs: tuple[Connection, ...] = ()  # if it is the tag that stands for their far ends
+
+
+class Labels:
+    def __init__(self, diagram: Diagram) -> None:
+        self._diagram = diagram
+        self._by_layer: dict[LayerId, list[Label]] = {}
+        self._placed: BoxIndex[tuple[LayerId, int]] = BoxIndex()
+
+    def of(self, layer: LayerId) -> list[Label]:
+        if layer not in self._by_layer:
+            labels = self._by_layer[layer] = []
+            for label in self._place(layer):
+                self._placed.put((layer, len(labels)), label.box)
+                labels.append(label)
+        return self._by_layer[layer]
+
+    def at(self, point: Position) -> Label | None:
+        found = self._placed.within(Box.at(point, 1, 1))
+        return next((self._by_layer[layer][index] for layer, index in found), None)
+
+    def _place(self, layer: LayerId) -> Iterator[Label]:
+        model = self._diagram.model
+        if arriving := self._stubs(model.network.incoming(layer)):
+            yield self._tag(arriving, leaving=False)
+        for port in model.network.layers[layer].outputs:
+            if label := self._shape(port):
+                yield label
+        if leaving := self._stubs(model.network.outgoing(layer)):
+            yield self._tag(leaving, leaving=True)
+
+    def _stubs(self, connections: Sequence[Connection]) -> tuple[Connection, ...]:
+        wires = (self._diagram.wires.by_target.get(each.target) for each in connections)
+        return tuple(wire.connection for wire in wires if wire and wire.is_stub)
+
+    def _shape(self, port: OutputPort) -> Label | None:
+        """None if the shape is unknown, or there is no room for it."""
+        shape = self._diagram.model.type(port).shape
+        if shape is None:
+            return None
+        text = elided(format_shape(shape), Style.LABEL, _MAX_WIDTH)
+        width = width_of(text, Style.LABEL) + 2 * _SHAPE_PADDING
+        x, y = self._diagram.port_point(port)
+        aside = width / 2 + _BESIDE_WIRE
+        spots = [
+            Box.at((x + across, y + _FROM_PORT + HEIGHT * line), width, HEIGHT)
+            for line in (0.5, 1.55)
+            for across in (aside, -aside)
+        ]
+        box = self._clearest(spots)
+        return box and Label(box, text, (port,))
+
+    def _tag(self, stubs: tuple[Connection, ...], leaving: bool) -> Label:
+        near, far = zip(*(stub if leaving else stub[::-1] for stub in stubs), strict=True)
+        ports, others = tuple(dict.fromkeys(near)), {port.layer for port in far}
+        name = self._diagram.model.network.layers[far[0].layer].name
+        whom = name if len(others) == 1 else f"{len(others):,} layers"
+        text = f"{'to' if leaving else 'from'} {elided(whom, Style.LABEL, _MAX_WIDTH - 50)}"
+        width = width_of(text, Style.LABEL) + 2 * TAG_PADDING
+        x, y = Box.around(map(self._diagram.port_point, ports)).centre
+        aside = width / 2 + 2 * _BESIDE_WIRE
+        spots = [
+            Box.at((x + across * aside, y + (reach if leaving else -reach)), width, HEIGHT)
+            for reach in (26, 36, 46)
+            for across in (0, -0.7, 0.7, -1, 1, -1.4, 1.4)
+        ]
+        return Label(self._clearest(spots) or spots[0], text, ports, stubs)
+
+    def _clearest(self, spots: Sequence[Box]) -> Box | None:
+        """The first spot that is off all nodes and labels, and on the fewest wires."""
+        region = Box.union(spots).grown(_FROM_PORT, _FROM_PORT)
+        solid = [box.grown(3, 4) for box in self._diagram.nodes.within(region).values()]
+        solid += self._placed.within(region).values()
+        wires = self._diagram.wires.within(region)
+        best, fewest = None, len(wires) + 1
+        for spot in spots:
+            if fewest and not any(map(spot.overlaps, solid)):
+                covered = sum(enters(wire.route, spot) for wire in wires)
+                if covered < fewest:
+                    best, fewest = spot, covered
+        return best

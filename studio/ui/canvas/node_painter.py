@@ -1,0 +1,221 @@
+"""Draws one node."""
+
+import functools
+from collections.abc import Container, Sequence
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPainterPath
+
+from studio.document.layout import Face, Row
+from studio.document.layout.faces import HEADER_HEIGHT, LINE_HEIGHT, PADDING, TEXT_INSET
+from studio.errors import FormatError
+from studio.graph import Diagnostic, InputPort, Layer, LayerId, Port, Role, Tensor
+from studio.ops import Kind
+from studio.ui.canvas import inks
+from studio.ui.canvas.camera import TEXT_ZOOM
+from studio.ui.canvas.lettering import Style, elided, width_of, write
+from studio.ui.canvas.stage import Stage
+from studio.ui.theme import category_colour
+
+_RADIUS = 6
+_PORT_RADIUS = 3.5
+_BADGE_RADIUS = 7
+_MAX_SHOWN_VALUES = 6
+_MIN_BLOCK_TEXT_ZOOM = 0.22
+
+
+class NodePainter:
+    """Made for one frame. Each node is drawn around the origin."""
+
+    def __init__(self, painter: QPainter, stage: Stage, selection: Container[LayerId]) -> None:
+        self._painter, self._stage, self._selection = painter, stage, selection
+        self._zoom = stage.camera.zoom
+        hovered = stage.marks.hover.layer
+        self._hovered = None if hovered is None else stage.diagram.node_of(hovered)
+
+    def paint(self, key: LayerId) -> None:
+        stage, painter = self._stage, self._painter
+        layer, face = stage.model.network.layers[key], stage.diagram.faces[key]
+        op = stage.model.op(layer)
+        rect = QRectF(-face.width / 2, -face.height / 2, face.width, face.height)
+        unknown = op.kind is Kind.UNKNOWN
+        colour = inks.BORDER if unknown else category_colour(op.category.name)
+        shown = [key, *(row.constant for row in face.rows if row.constant is not None)]
+        problems = [
+            problem
+            for each in shown
+            for problem in stage.session.problems_of(each)
+            if problem.code != "unknown-op"  # it has its own look
+        ]
+        painter.save()
+        painter.translate(*stage.diagram.nodes.boxes[key].centre)
+        if layer.bodies:
+            self._stack(rect)
+        if self._zoom < TEXT_ZOOM:
+            self._block(rect, layer, colour)
+            self._outline(rect, any(each in self._selection for each in shown), problems, unknown)
+        else:
+            self._card(rect, layer, face, colour, unknown)
+            self._outline(rect, key in self._selection, problems, unknown, key == self._hovered)
+            self._ports(layer, face, problems)
+            self._badge(rect, problems, unknown)
+        painter.restore()
+
+    def _stack(self, rect: QRectF) -> None:
+        """Cards behind the node say that there is more inside."""
+        self._painter.setPen(inks.pen(inks.WIRE.darker(140)))
+        self._painter.setBrush(inks.INSET)
+        for offset in (6, 3):
+            self._painter.drawRoundedRect(rect.translated(offset, offset), _RADIUS, _RADIUS)
+
+    def _block(self, rect: QRectF, layer: Layer, colour: QColor) -> None:
+        painter = self._painter
+        painter.setPen(inks.NO_PEN)
+        painter.setBrush(colour)
+        painter.drawRoundedRect(rect, 1.5 * _RADIUS, 1.5 * _RADIUS)
+        if self._zoom >= _MIN_BLOCK_TEXT_ZOOM:
+            room = rect.width() - TEXT_INSET
+            shrink = max(0.7, min(1, room / (width_of(layer.op.name, Style.BLOCK) + 1)))
+            painter.save()
+            painter.scale(shrink, shrink)
+            title = elided(layer.op.name, Style.BLOCK, room / shrink)
+            write(painter, title, Style.BLOCK, inks.TITLE, 0, 0, 0.5)
+            painter.restore()
+
+    def _card(self, rect: QRectF, layer: Layer, face: Face, colour: QColor, unknown: bool) -> None:
+        painter = self._painter
+        painter.setPen(inks.NO_PEN)
+        painter.setBrush(inks.BODY)
+        painter.drawRoundedRect(rect, _RADIUS, _RADIUS)
+        header_bottom = rect.top() + HEADER_HEIGHT
+        painter.fillPath(_strip(face.width, face.height, rect.top(), header_bottom), colour)
+        if face.rows:
+            top = face.row_top(0) - PADDING
+            painter.fillPath(_strip(face.width, face.height, top, rect.bottom()), inks.INSET)
+        left, room = rect.left() + TEXT_INSET, face.width - 2 * TEXT_INSET
+        title = elided(layer.op.name, Style.TITLE, room)
+        ink = inks.MUTED if unknown else inks.TITLE
+        write(painter, title, Style.TITLE, ink, left, rect.top() + HEADER_HEIGHT / 2 + 0.5)
+        y = header_bottom + PADDING + LINE_HEIGHT / 2
+        for text, ink in ((layer.name, inks.TEXT), (face.summary, inks.MUTED)):
+            if text:
+                write(painter, elided(text, Style.BODY, room), Style.BODY, ink, left, y)
+            y += LINE_HEIGHT
+        for index, row in enumerate(face.rows):
+            self._row(QRectF(rect.left(), face.row_top(index), face.width, LINE_HEIGHT), layer, row)
+
+    def _row(self, rect: QRectF, layer: Layer, row: Row) -> None:
+        painter = self._painter
+        selected = row.constant in self._selection
+        if selected or (row.constant is not None and row.constant == self._stage.marks.hover.layer):
+            painter.setPen(inks.pen(inks.ACCENT) if selected else inks.NO_PEN)
+            painter.setBrush(inks.SELECTED if selected else inks.BORDER)
+            painter.drawRoundedRect(rect.adjusted(2, 0, -2, 0), 4, 4)
+        room = rect.width() - 3 * TEXT_INSET
+        values = self._few_values(layer, row)
+        fits = values and width_of(values + row.label, Style.BODY) <= room
+        text = elided(values if fits else row.text, Style.BODY, room - 20)
+        label = elided(row.label, Style.BODY, room - width_of(text, Style.BODY) + TEXT_INSET / 2)
+        ink = inks.MUTED if row.constant is None else inks.TEXT
+        y = rect.center().y()
+        write(painter, label, Style.BODY, inks.MUTED, rect.left() + TEXT_INSET, y)
+        write(painter, text, Style.BODY, ink, rect.right() - TEXT_INSET, y, 1)
+
+    def _few_values(self, layer: Layer, row: Row) -> str:
+        """Axes, sizes and factors say more than their shapes would."""
+        model = self._stage.model
+        if row.port is None or model.op(layer).role(layer, row.port.slot) is Role.WEIGHTS:
+            return ""
+        tensor = model.fact(row.port).constant
+        if tensor is None or len(tensor.shape) > 1 or tensor.count > _MAX_SHOWN_VALUES:
+            return ""
+        return _format_values(tensor)
+
+    def _outline(
+        self,
+        rect: QRectF,
+        selected: bool,
+        problems: Sequence[Diagnostic],
+        unknown: bool,
+        hovered: bool = False,
+    ) -> None:
+        painter = self._painter
+        weight = max(1, 0.8 / self._zoom)
+        alarm = inks.of_problems(problems)
+        painter.setBrush(inks.NO_BRUSH)
+        if alarm:
+            painter.setPen(inks.pen(alarm, 1.6 * weight))
+        elif unknown:
+            painter.setPen(inks.pen(inks.MUTED, weight, dashed=True))
+        else:
+            painter.setPen(inks.pen(inks.faded(inks.TEXT, 0.45 if hovered else 0.1)))
+        painter.drawRoundedRect(rect.adjusted(0.5, 0.5, -0.5, -0.5), _RADIUS, _RADIUS)
+        if selected:
+            out = weight * (3 if alarm else 1)
+            painter.setPen(inks.pen(inks.ACCENT, 2 * weight))
+            painter.drawRoundedRect(
+                rect.adjusted(-out, -out, out, out), _RADIUS + out, _RADIUS + out
+            )
+
+    def _ports(self, layer: Layer, face: Face, problems: Sequence[Diagnostic]) -> None:
+        stage, painter = self._stage, self._painter
+        network, marks = stage.model.network, stage.marks
+        approached = layer.id == self._hovered or marks.seeking is InputPort
+        for port, socket in face.sockets.items():
+            alarm = inks.of_problems(p for p in problems if p.where == port) if problems else None
+            pointed_at = port in (marks.hover.port, stage.revealed, stage.session.selected_output)
+            on_row = abs(socket.y) < face.height / 2
+            if (socket.spare or on_row) and not (approached or alarm or pointed_at):
+                continue
+            wired = (
+                network.source_of(port) if isinstance(port, InputPort) else network.targets_of(port)
+            )
+            ink = alarm or (
+                inks.ACCENT if pointed_at else self._port_ink(port, wired, socket.spare)
+            )
+            centre = QPointF(socket.x, socket.y)
+            radius = _PORT_RADIUS + (1 if alarm or pointed_at or not (wired or socket.spare) else 0)
+            if port == stage.revealed:
+                painter.setPen(inks.pen(ink, 1.5))
+                painter.setBrush(inks.faded(ink, 0.25))
+                painter.drawEllipse(centre, 3 * _PORT_RADIUS, 3 * _PORT_RADIUS)
+            painter.setPen(inks.pen(inks.CANVAS, 1) if wired else inks.pen(ink, 1.5))
+            painter.setBrush(ink if wired else inks.CANVAS)
+            painter.drawEllipse(centre, radius, radius)
+
+    def _port_ink(self, port: Port, wired: object, spare: bool) -> QColor:
+        if type(port) is self._stage.marks.seeking and not wired and not spare:
+            return inks.ACCENT
+        return inks.MUTED if wired or spare else inks.TEXT
+
+    def _badge(self, rect: QRectF, problems: Sequence[Diagnostic], unknown: bool) -> None:
+        alarm = inks.of_problems(problems)
+        if alarm or unknown:
+            centre = rect.topRight() + QPointF(-2, 2)
+            self._painter.setPen(inks.pen(inks.CANVAS, 1.5))
+            self._painter.setBrush(alarm or inks.MUTED)
+            self._painter.drawEllipse(centre, _BADGE_RADIUS + 1, _BADGE_RADIUS + 1)
+            sign = "!" if alarm else "?"
+            write(self._painter, sign, Style.TITLE, inks.CANVAS, centre.x(), centre.y(), 0.5)
+
+
+@functools.lru_cache(256)
+def _strip(width: int, height: int, top: float, bottom: float) -> QPainterPath:
+    """A horizontal slice of a node's rounded shape."""
+    shape = QPainterPath()
+    shape.setFillRule(Qt.FillRule.WindingFill)
+    shape.addRoundedRect(QRectF(-width / 2, top, width, bottom - top), _RADIUS, _RADIUS)
+    squared = bottom - _RADIUS if top == -height / 2 else top
+    shape.addRect(QRectF(-width / 2, squared, width, _RADIUS))
+    return shape
+
+
+def _format_values(tensor: Tensor) -> str:
+    if not (tensor.element.is_native and (tensor.element.is_float or tensor.element.is_integer)):
+        return ""
+    try:
+        values = tensor.array().ravel().tolist()
+    except FormatError:  # the problems list says so; the row falls back to the shape
+        return ""
+    text = ", ".join(f"{value:.4g}" if isinstance(value, float) else str(value) for value in values)
+    return f"[{text}]" if tensor.shape else f"= {text}"

@@ -1,0 +1,91 @@
+"""All that painters and gestures share: the diagram, the camera and what is being pointed at."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from studio.document import Changed
+from studio.document.layout import Box, Diagram
+from studio.document.layout.curves import Route
+from studio.graph import Connection, Diagnostic, LayerId, Port, Severity
+from studio.ops import Analysed
+from studio.progress import Progress, silent
+from studio.ui.canvas.camera import Camera
+from studio.ui.canvas.labels import Label, Labels
+from studio.ui.canvas.overview import Overview
+from studio.ui.session import Session
+
+
+class Prepared(NamedTuple):
+    """For one canvas, on a document whose network is still as it was for `prepare`."""
+
+    diagram: Diagram
+    overview: Overview
+
+
+def prepare(model: Analysed, progress: Progress = silent) -> Prepared:
+    """The slow part of making a canvas. Any thread may do it, and it changes no network."""
+    diagram = Diagram(model, progress)
+    return Prepared(diagram, Overview(diagram))
+
+
+class Hit(NamedTuple):
+    """What lies under a point. A port comes with its layer; a row has its constant as the layer."""
+
+    layer: LayerId | None = None
+    port: Port | None = None
+    wire: Connection | None = None
+    label: Label | None = None
+
+
+@dataclass
+class Marks:
+    """What a gesture shows while it lasts."""
+
+    hover: Hit = field(default_factory=Hit)
+    draft: Route | None = None  # the wire that is being drawn
+    seeking: type[Port] | None = None  # the kind of port that it needs
+    lifted: Connection | None = None  # hidden, since the draft stands for it
+    selection_box: Box | None = None
+    ghosts: list[Box] = field(default_factory=list)  # where nodes would land
+
+
+class Stage:
+    def __init__(self, session: Session, prepared: Prepared) -> None:
+        self.session = session
+        self.diagram, self.overview = prepared
+        self.model = self.diagram.model = session.document.analysis
+        self.labels = Labels(self.diagram)
+        self.camera = Camera()
+        self.marks = Marks()
+        self.revealed: Port | None = None
+        self.selected = frozenset(session.selection)
+        self._problems: list[Diagnostic] | None = None
+        self._store_automatic_positions()
+
+    def follow(self, event: Changed) -> None:
+        self.diagram.update(event.change)
+        self.marks, self.revealed = Marks(), None
+        self.forget_labels()
+        if event.change.affects_model:
+            self.forget_problems()
+        self._store_automatic_positions()
+
+    def follow_selection(self) -> None:
+        self.selected, self.revealed = frozenset(self.session.selection), None
+
+    def troubled(self, severity: Severity) -> list[LayerId]:
+        """The layers that have such a problem."""
+        if self._problems is None:
+            self._problems = self.session.problems()
+        return [p.layer for p in self._problems if p.severity is severity and p.layer is not None]
+
+    def forget_problems(self) -> None:
+        self._problems = None
+
+    def forget_labels(self) -> None:
+        self.labels = Labels(self.diagram)
+
+    def _store_automatic_positions(self) -> None:
+        chosen, self.diagram.automatic = self.diagram.automatic, {}
+        if chosen:
+            self.session.document.place(chosen)

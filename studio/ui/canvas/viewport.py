@@ -1,0 +1,176 @@
+"""The canvas as a viewer: painting, scrolling and zooming."""
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QSizeF, Qt, Signal
+from PySide6.QtGui import (
+    QInputDevice,
+    QKeyEvent,
+    QNativeGestureEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QWidget
+
+from studio.document.layout import Box
+from studio.document.layout.curves import midpoint
+from studio.graph import Connection, LayerId, Port, Position
+from studio.ui.canvas.camera import MARGIN, MAX_ZOOM, READABLE_ZOOM, rect_of
+from studio.ui.canvas.frame import paint_frame
+from studio.ui.canvas.stage import Stage
+
+_MIN_ZOOM = 0.1  # unless the whole graph needs less
+_START_ZOOM = 0.9
+_MIN_WHOLE_ZOOM = 0.62  # the first view shows everything if that takes no less
+_ZOOM_STEP = 1.2
+_WHEEL_NOTCH = 120
+# In widths and heights of the view.
+_KEY_SCROLLS: dict[int, tuple[float, float]] = {
+    Qt.Key.Key_Left: (0.1, 0),
+    Qt.Key.Key_Right: (-0.1, 0),
+    Qt.Key.Key_Up: (0, 0.1),
+    Qt.Key.Key_Down: (0, -0.1),
+    Qt.Key.Key_PageUp: (0, 0.85),
+    Qt.Key.Key_PageDown: (0, -0.85),
+}
+
+
+class Viewport(QWidget):
+    zoom_changed = Signal(float)
+
+    def __init__(self, stage: Stage, parent: QWidget | None) -> None:
+        super().__init__(parent)
+        self._stage = stage
+        self._camera = stage.camera
+        self._camera.size = QSizeF(self.size())
+        self._keeps_start = False  # until painted: the widget's final size may be yet to come
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumSize(200, 160)
+
+    def viewport(self) -> QWidget:
+        """The widget that takes the mouse events."""
+        return self
+
+    def port_position(self, port: Port) -> QPoint:
+        return self._camera.to_widget(self._stage.diagram.port_point(port)).toPoint()
+
+    def node_rect(self, layer: LayerId) -> QRect:
+        """A folded constant gives its row."""
+        return self._camera.transform.mapRect(rect_of(self._stage.diagram.box_of(layer))).toRect()
+
+    def wire_position(self, connection: Connection) -> QPoint:
+        return self._camera.to_widget(self._wire_point(connection)).toPoint()
+
+    @property
+    def zoom(self) -> float:
+        return self._camera.zoom
+
+    def set_zoom(self, zoom: float) -> None:
+        self._zoom_at(self._camera.middle, zoom)
+
+    def zoom_in(self) -> None:
+        self.set_zoom(self.zoom * _ZOOM_STEP)
+
+    def zoom_out(self) -> None:
+        self.set_zoom(self.zoom / _ZOOM_STEP)
+
+    def fit(self) -> None:
+        outline = self._outline()
+        self._look(outline.centre, self._camera.middle, self._camera.zoom_to_fit(outline))
+
+    def show_start(self) -> None:
+        """The whole graph if it stays readable, else its top."""
+        camera, outline = self._camera, self._outline()
+        if camera.zoom_to_fit(outline) >= _MIN_WHOLE_ZOOM:
+            self.fit()
+        else:
+            nodes = self._stage.diagram.nodes
+            height = camera.size.height() / _START_ZOOM
+            first_screen = Box.union(
+                nodes.within(outline._replace(bottom=outline.top + height)).values()
+            )
+            if (first_screen.width + 2 * MARGIN) * _START_ZOOM > camera.size.width():
+                first_screen = min(nodes.boxes.values(), key=lambda box: (box.top, box.left))
+            top = first_screen.centre[0], outline.top
+            self._look(top, QPointF(camera.middle.x(), MARGIN), _START_ZOOM)
+        self._keeps_start = True
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self._keeps_start = False
+        with QPainter(self) as painter:
+            paint_frame(painter, self._stage)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._camera.size = QSizeF(self.size())
+        if self._keeps_start:
+            self.show_start()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """A wheel zooms and a trackpad scrolls. Ctrl makes either zoom, and Shift scroll."""
+        modifiers, angle = event.modifiers(), event.angleDelta()
+        trackpad = event.phase() != Qt.ScrollPhase.NoScrollPhase or (
+            event.deviceType() == QInputDevice.DeviceType.TouchPad
+        )
+        scrolls = trackpad or Qt.KeyboardModifier.ShiftModifier in modifiers or not angle.y()
+        if scrolls and Qt.KeyboardModifier.ControlModifier not in modifiers:
+            self._scroll(QPointF(angle if event.pixelDelta().isNull() else event.pixelDelta()))
+        else:
+            self._zoom_at(event.position(), self.zoom * _ZOOM_STEP ** (angle.y() / _WHEEL_NOTCH))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if step := _KEY_SCROLLS.get(event.key()):
+            self._scroll(QPointF(round(step[0] * self.width()), round(step[1] * self.height())))
+        elif event.key() == Qt.Key.Key_Home:
+            self.show_start()
+        else:
+            super().keyPressEvent(event)
+
+    def event(self, event: QEvent) -> bool:
+        pinch = Qt.NativeGestureType.ZoomNativeGesture
+        if isinstance(event, QNativeGestureEvent) and event.gestureType() == pinch:
+            self._zoom_at(event.position(), self.zoom * (1 + event.value()))
+            return True
+        return super().event(event)
+
+    def _reveal(self, where: Port | LayerId) -> None:
+        diagram, camera = self._stage.diagram, self._camera
+        box = diagram.box_of(diagram.node_of(where.layer if isinstance(where, tuple) else where))
+        self._stage.revealed = where if isinstance(where, tuple) else None
+        comfortable = camera.visible.grown(-box.width / 2 - MARGIN, -box.height / 2 - MARGIN)
+        if self.zoom < READABLE_ZOOM or not comfortable.contains(box.centre):
+            self._look(box.centre, camera.middle, self.zoom if self.zoom >= READABLE_ZOOM else 1.0)
+        self.update()
+
+    def _wire_point(self, connection: Connection) -> Position:
+        """On the wire; for a stub, on the tag at its input."""
+        diagram, target = self._stage.diagram, connection.target
+        if connection.source.layer in diagram.hosts:
+            return diagram.port_point(target)
+        if target in diagram.wires.unrouted:
+            diagram.wires.route(target)
+        wire = diagram.wires.by_target[target]
+        return (
+            self._stage.labels.of(target.layer)[0].box.centre
+            if wire.is_stub
+            else midpoint(wire.route)
+        )
+
+    def _outline(self) -> Box:
+        return self._stage.diagram.outline() or Box.at((0, 0), 1, 1)
+
+    def _scroll(self, pixels: QPointF) -> None:
+        self._camera.pan(pixels)
+        self.update()
+
+    def _zoom_at(self, position: QPointF, zoom: float) -> None:
+        if zoom < min(_MIN_ZOOM, self.zoom):
+            least = min(_MIN_ZOOM, self.zoom, self._camera.zoom_to_fit(self._outline()))
+            zoom = max(zoom, least)
+        self._look(self._camera.to_diagram(position), position, min(zoom, MAX_ZOOM))
+
+    def _look(self, point: Position, at: QPointF, zoom: float) -> None:
+        before, self._keeps_start = self.zoom, False
+        self._camera.pin(point, at, zoom)
+        self.update()
+        if zoom != before:
+            self.zoom_changed.emit(zoom)

@@ -1,0 +1,220 @@
+"""The canvas as an editor: mouse, keys, drops and commands."""
+
+import time
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QCursor,
+    QDragEnterEvent,
+    QDragLeaveEvent,
+    QDragMoveEvent,
+    QDropEvent,
+    QFocusEvent,
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+)
+from PySide6.QtWidgets import QToolTip, QWidget
+
+from studio.document import Changed
+from studio.document.layout import arrange
+from studio.graph import Connection, InputPort, LayerId, OpId, Position
+from studio.ui.canvas.adding import add_layer, splice_point
+from studio.ui.canvas.gestures import move_all, select_hit
+from studio.ui.canvas.hits import node_at, wire_near
+from studio.ui.canvas.pointer import Pointer
+from studio.ui.canvas.stage import Hit, Prepared, Stage, prepare
+from studio.ui.canvas.tooltips import describe
+from studio.ui.canvas.viewport import Viewport
+from studio.ui.jobs import Job
+from studio.ui.op_drag import op_from_mime
+from studio.ui.session import Session
+from studio.ui.text import plain_tooltip
+
+_DROP_REACH = 16  # pixels from a wire within which a dropped op is spliced in
+_ROUTING_SLICE_SECONDS = 0.008
+
+
+class Canvas(Viewport):
+    add_requested = Signal(QPoint)  # in the widget's coordinates
+    menu_requested = Signal(QPoint)  # in global coordinates
+    activated = Signal(int)  # the layer that was double-clicked
+
+    def __init__(
+        self, session: Session, parent: QWidget | None = None, prepared: Prepared | None = None
+    ) -> None:
+        super().__init__(Stage(session, prepared or prepare(session.document.analysis)), parent)
+        self._session = session
+        self._pointer = Pointer(self._stage, self)
+        self._pointer.changed.connect(self._refresh)
+        self._arranged_revision: int | None = None  # set while an arrangement is under way
+        self._router = QTimer(self)
+        self._router.timeout.connect(self._route_some)
+        self._routing_queue: list[InputPort] = []
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setAcceptDrops(True)
+        self.setAccessibleName("Network canvas")
+        session.changed.connect(self._follow)
+        session.selection_changed.connect(self._follow_selection)
+        session.problems_changed.connect(self._follow_problems)
+        session.reveal_requested.connect(self._reveal)
+        self.show_start()
+
+    def select_all(self) -> None:
+        self._session.select(sorted(self._stage.diagram.faces))
+
+    def add_op(self, op: OpId) -> None:
+        """Spliced in after the selected layer or into the selected wire, else at the cursor."""
+        wire = self._session.selected_wire
+        at = self._wire_point(wire) if wire else self._camera.to_diagram(self._cursor_or_middle())
+        add_layer(self._stage, op, at, splice_point(self._stage))
+
+    def cancel_gesture(self) -> bool:
+        """Whether there was one to cancel."""
+        return self._pointer.cancel()
+
+    def arrange_all(self) -> None:
+        """Lays the whole network out afresh, in the background, as one undo step."""
+        if self._arranged_revision is None:
+            snapshot = self._session.document.snapshot()
+            self._arranged_revision = snapshot.revision
+            job = Job(lambda progress: arrange(snapshot.model, progress))
+            job.succeeded.connect(self._apply_arrangement)
+            job.failed.connect(self._arrangement_failed)
+            job.start()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pointer.press(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._pointer.move(event.position())
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._pointer.release(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        plain = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
+        hit = self._pointer.hit(event.position())
+        if not plain or hit.port or self._pointer.space_held:
+            self._pointer.press(event)
+        elif hit.label and hit.label.stubs:
+            source, target = hit.label.stubs[0]
+            self._session.reveal(source if target in hit.label.ports else target)
+        else:
+            select_hit(self._stage, hit)
+            if hit.layer is not None:
+                self.activated.emit(hit.layer)
+            else:
+                self.add_requested.emit(event.position().toPoint())
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.cancel_gesture()
+        hit = self._pointer.hit(QPointF(event.pos()))
+        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        if by_mouse and hit.layer not in self._stage.selected:
+            select_hit(self._stage, hit)
+        self.menu_requested.emit(event.globalPos())
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._pointer.hover(Hit())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space:
+            self._hold_space(True)
+        else:
+            super().keyPressEvent(event)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
+            self._hold_space(False)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._hold_space(False)
+
+    def event(self, event: QEvent) -> bool:
+        # Tab never reaches keyPressEvent, since Qt takes it for moving the focus.
+        pressed = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress
+        if isinstance(event, QKeyEvent) and pressed and event.key() == Qt.Key.Key_Tab:
+            self.add_requested.emit(self._cursor_or_middle().toPoint())
+            return True
+        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            text = describe(self._session, self._pointer.hit(QPointF(event.pos())))
+            QToolTip.showText(event.globalPos(), plain_tooltip(text), self)
+            return True
+        return super().event(event)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        """Anything but an op is ignored, and so goes to the window."""
+        event.setAccepted(op_from_mime(event.mimeData()) is not None)
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        self._pointer.hover(Hit(wire=self._wire_under(event)))
+        event.setAccepted(op_from_mime(event.mimeData()) is not None)
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
+        self._pointer.hover(Hit())
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        op = op_from_mime(event.mimeData())
+        event.setAccepted(op is not None)
+        if op:
+            at = self._camera.to_diagram(event.position())
+            add_layer(self._stage, op, at, self._wire_under(event))
+            self.setFocus()
+
+    def _wire_under(self, event: QDropEvent) -> Connection | None:
+        point = self._camera.to_diagram(event.position())
+        on_node = node_at(self._stage, point) is not None
+        return None if on_node else wire_near(self._stage, point, _DROP_REACH)
+
+    def _cursor_or_middle(self) -> QPointF:
+        cursor = self.mapFromGlobal(QCursor.pos())
+        return QPointF(cursor) if self.rect().contains(cursor) else self._camera.middle
+
+    def _hold_space(self, held: bool) -> None:
+        self._pointer.space_held = held
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.setCursor(self._pointer.cursor)
+        self.update()
+
+    def _follow(self, event: Changed) -> None:
+        self._stage.follow(event)
+        self._pointer.cancel()  # after an undo in mid-drag, what the gesture holds may be gone
+        self._router.start()
+        self.update()
+
+    def _follow_selection(self) -> None:
+        self._stage.follow_selection()
+        self.update()
+
+    def _follow_problems(self) -> None:
+        self._stage.forget_problems()
+        self.update()
+
+    def _route_some(self) -> None:
+        """Painting routes the wires in view. The rest are done here, between events."""
+        wires = self._stage.diagram.wires
+        self._routing_queue = self._routing_queue or wires.shortest_first(wires.unrouted)[::-1]
+        deadline = time.monotonic() + _ROUTING_SLICE_SECONDS
+        while self._routing_queue and time.monotonic() < deadline:
+            if (target := self._routing_queue.pop()) in wires.unrouted:
+                wires.route(target)
+        if not wires.unrouted:
+            self._router.stop()
+            self.update()
+
+    def _apply_arrangement(self, positions: dict[LayerId, Position]) -> None:
+        revision, self._arranged_revision = self._arranged_revision, None
+        if revision != self._session.document.revision:
+            self.arrange_all()
+            return
+        self._session.edit("Arrange", lambda edit: move_all(edit, positions))
+        self.show_start()
+
+    def _arrangement_failed(self, error: Exception) -> None:
+        self._arranged_revision = None
+        raise error
