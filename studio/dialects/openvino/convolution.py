@@ -1,0 +1,139 @@
+"""Convolutions."""
+
+import math
+from collections.abc import Sequence
+
+from studio.dialects.openvino import folding
+from studio.dialects.openvino.dialect import DIALECT
+from studio.dialects.openvino.operands import numeric_element
+from studio.dialects.openvino.windows import (
+    WindowAxis,
+    Windowed,
+    describe_window,
+    onnx_window,
+    output_sizes,
+    per_axis,
+)
+from studio.graph import (
+    UNKNOWN,
+    ElementType,
+    Layer,
+    Role,
+    Shape,
+    TensorType,
+    Values,
+    format_shape,
+    is_static,
+)
+from studio.graph.shapes import dims_conflict
+from studio.ops import (
+    Attribute,
+    Category,
+    InferContext,
+    Inferred,
+    Input,
+    Invalid,
+    LayerContext,
+    LowerContext,
+    Value,
+    WeightPlan,
+)
+from studio.ops.values import INT, INTS
+
+
+@DIALECT.op("Convolution")
+class Convolution(Windowed):
+    """Slides filters [outputs, inputs, kernel…] over the data (Convolution-1)."""
+
+    category = Category.LAYER
+    group_axes = 0  # how many axes the filters have before [outputs, inputs, kernel…]
+
+    filters = Input(role=Role.WEIGHTS)
+    dilations = Attribute(INTS, initial=(1, 1), minimum=1, doc="The spacing of a filter's taps.")
+    output_channels = Attribute(INT, initial=16, minimum=1, setting=True)
+    kernel = Attribute(INTS, initial=(3, 3), minimum=1, setting=True, doc="The filters' size.")
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        element = numeric_element(ctx, self.data, self.filters)
+        if ctx.type(self.data).shape is None and ctx.type(self.filters).shape is None:
+            return TensorType(element)
+        data, (groups, outputs, inputs, *kernel) = self._shapes(ctx)
+        if dims_conflict(data[1], expected := groups * inputs):
+            raise Invalid(
+                "channel-mismatch",
+                f"The filters expect {expected} input channels, "
+                f"but the data {format_shape(data)} has {data[1]}.",
+                f"Connect data with {expected} channels, or resize the filters to take {data[1]}.",
+                self.filters,
+            )
+        if 0 in kernel:
+            message = f"The filters have the empty size {format_shape(tuple(kernel))}."
+            raise Invalid("bad-kernel", message, "Give them a size of at least 1.", self.filters)
+        sizes: Shape = (UNKNOWN,) * len(kernel)
+        if is_static(taps := tuple(kernel)):
+            sizes = output_sizes(self._window(ctx, taps), data[2:])
+        return TensorType(element, (data[0], groups * outputs, *sizes))
+
+    def _shapes(self, ctx: LayerContext) -> tuple[Shape, Shape]:
+        """Those of the data and of the filters, the latter always with an axis for groups."""
+        if ctx.type(self.data).shape is None:
+            rank = len(ctx.shape(self.filters, 3 + self.group_axes, 5 + self.group_axes))
+            rank -= self.group_axes
+        else:
+            rank = len(ctx.shape(self.data, 3, 5))
+        filters = ctx.shape(self.filters, rank + self.group_axes, rank + self.group_axes)
+        return ctx.shape(self.data, rank, rank), (1,) * (1 - self.group_axes) + filters
+
+    def _window(self, ctx: LayerContext, kernel: Sequence[int]) -> list[WindowAxis]:
+        return self.axes(ctx, kernel, per_axis(ctx, self.dilations, len(kernel), 1))
+
+    def lower(self, ctx: LowerContext) -> Value:
+        data, shape = self._shapes(ctx)
+        if not is_static(shape):
+            ctx.refuse("the shape of its filters is not known")
+        groups, outputs, inputs, *kernel = shape
+        filters = folding.reshape(ctx, ctx.value(self.filters), [groups * outputs, inputs, *kernel])
+        window = onnx_window(ctx, self._window(ctx, kernel), data[2:])
+        return ctx.emit("Conv", ctx.value(self.data), filters, group=groups, **window)
+
+    def planned_groups(self, ctx: InferContext) -> int:
+        return 1
+
+    def plan_weights(self, ctx: InferContext) -> dict[Input, WeightPlan] | None:
+        data, groups = ctx.shape(self.data, 3, 5), self.planned_groups(ctx)
+        channels, outputs = data[1], ctx.attr(self.output_channels)
+        if not isinstance(channels, int) or channels % groups or outputs % groups:
+            return None
+        kernel = ctx.attr(self.kernel)
+        shape = (groups,) * self.group_axes + (outputs // groups, channels // groups, *kernel)
+        element = ctx.type(self.data).element or ElementType.FLOAT32
+        fan_in = channels // groups * math.prod(kernel)
+        return {self.filters: WeightPlan(shape, fan_in=fan_in, element=element)}
+
+    def settings_from_weights(self, ctx: InferContext) -> Values:
+        shape = ctx.type(self.filters).shape if ctx.connected(self.filters) else None
+        if not is_static(shape) or len(shape) < 3 + self.group_axes:
+            return {}
+        groups, outputs, _, *kernel = (1,) * (1 - self.group_axes) + shape
+        found = {"output_channels": groups * outputs, "kernel": tuple(kernel), "groups": groups}
+        return {key: value for key, value in found.items() if key in self.attributes}
+
+    def summary(self, layer: Layer) -> str:
+        return describe_window(layer, layer.attributes.get("kernel"))
+
+
+@DIALECT.op("GroupConvolution")
+class GroupConvolution(Convolution):
+    """Convolves each group of channels on its own (GroupConvolution-1).
+
+    The filters are [groups, outputs of a group, inputs of a group, kernel…].
+    """
+
+    group_axes = 1
+
+    groups = Attribute(
+        INT, initial=1, minimum=1, setting=True, doc="It must divide both numbers of channels."
+    )
+
+    def planned_groups(self, ctx: InferContext) -> int:
+        return ctx.attr(self.groups)
