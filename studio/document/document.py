@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -48,7 +49,14 @@ class Document(Editable):
         from studio.formats import read_model
 
         path = Path(path).absolute()
-        return Document(read_model(path, progress), path, progress)
+        # Opening makes many objects and no garbage; looking for some would double its time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return Document(read_model(path, progress), path, progress)
+        finally:
+            if collecting:
+                gc.enable()
 
     @property
     def format(self) -> str:
