@@ -62,7 +62,7 @@ def external_tensors(root: Message) -> Iterator[TensorProto]:
 
 
 def reference_of(tensor: TensorProto) -> dict[str, str]:
-    return {entry.key: text(entry.value) for entry in tensor.external_data}
+    return {text(entry.key): text(entry.value) for entry in tensor.external_data}
 
 
 def locate(folder: Path, location: str) -> Path:

@@ -149,6 +149,13 @@ def test_bad_references(tensor, cause, tmp_path):
         opened(model([], initializer=[tensor]), tmp_path)
 
 
+def test_a_reference_that_is_not_text(tmp_path):
+    data = model([], initializer=[external("w", 0)]).SerializeToString()
+    (tmp_path / "bad.onnx").write_bytes(data.replace(b"offset", b"\xff" * 6))
+    with pytest.raises(FormatError, match="UTF-8"):
+        studio.open(tmp_path / "bad.onnx")
+
+
 def test_a_model_too_large_for_one_file_gets_a_side_file(tmp_path, monkeypatch):
     for module in (placement, writer):
         monkeypatch.setattr(module, "MAX_FILE_SIZE", 30_000)
