@@ -14,6 +14,7 @@ from studio.graph import (
     InputPort,
     Layer,
     LayerId,
+    Network,
     NetworkBuilder,
     OpId,
     OutputPort,
@@ -24,6 +25,7 @@ from studio.graph import (
     TensorType,
     Values,
 )
+from studio.graph.traversal import upstream
 from studio.ops.analysed import Analysed, LayerResult
 from studio.ops.facts import Fact
 from studio.ops.inference import Invalid
@@ -54,6 +56,7 @@ class Emitter:
         self._outer = outer
         self._builder = NetworkBuilder(target.name, None if outer else self.environment)
         self._results: dict[LayerId, LayerResult] = {}
+        self._operands: dict[LayerId, Sequence[Value | None]] = {}
         self._captured: dict[Value, Value] = {}
         # The driver sets these for each layer that it lowers.
         self.prefix: str = outer.prefix if outer else ""
@@ -99,6 +102,10 @@ class Emitter:
         """An emitter for a body. It may use this one's values, which it then captures."""
         return Emitter(self.target, self._infer, self)
 
+    def producer(self, value: Value) -> tuple[Layer, Sequence[Value | None]]:
+        """The layer that gave one of this emitter's values, and its inputs. For fusing ops."""
+        return self._builder.layers[value.port.layer], self._operands[value.port.layer]
+
     def name_tensor(self, value: Value, name: str) -> None:
         """Give a value that the current layer produced the name that users know it by."""
         if value.emitter is not self or self.provenance[value.port.layer] != self.origin:
@@ -133,11 +140,12 @@ class Emitter:
             typed,
             slots,
             [BLANK_SLOT] * outputs,
-            {key: body._builder.build() for key, body in bodies.items()},
+            {key: body._build_body() for key, body in bodies.items()},
         )
         for slot, operand in enumerate(operands):
             if operand:
                 self._builder.connect(operand.port, InputPort(layer.id, slot))
+        self._operands[layer.id] = operands
         facts = [operand.fact if operand else None for operand in operands]
         result = self._results[layer.id] = self._infer(op, layer, facts, self.environment)
         self.provenance[layer.id] = self.origin
@@ -148,6 +156,17 @@ class Emitter:
             Value(self, port, fact)
             for port, fact in zip(layer.outputs, result.outputs, strict=True)
         )
+
+    def _build_body(self) -> Network:
+        """Without the layers that a lowering replaced by rearranged or fused ones."""
+        network = self._builder.build()
+        kinds = {
+            layer.id: self.target.definition(layer.op, self.environment).kind for layer in network
+        }
+        ends = (Kind.INPUT, Kind.OUTPUT, Kind.CAPTURE)
+        kept = upstream(network, (key for key, kind in kinds.items() if kind in ends))
+        sources = {port: source for port, source in network.sources.items() if port.layer in kept}
+        return Network(network.dialect, (network.layers[key] for key in sorted(kept)), sources)
 
     def _localise(self, value: Value) -> Value:
         if value.emitter is self:

@@ -30,6 +30,7 @@ class LowerContext(LayerContext):
         self.result = source.results[layer.id]
         super().__init__(source.op(layer), layer, self.result.inputs, source.environment)
         self.emitter = emitter
+        self._network = source.network
         self._values = values
         self._body_lowerer = body_lowerer
 
@@ -40,6 +41,11 @@ class LowerContext(LayerContext):
 
     def optional_value(self, port: PortRef) -> Value | None:
         return self._values[slot_number(port)] if self.connected(port) else None
+
+    def is_only_reader(self, port: PortRef) -> bool:
+        """Whether nothing else, not even an output, reads what this input receives."""
+        source = self._network.source_of(self.layer.inputs[slot_number(port)])
+        return source is not None and len(self._network.targets_of(source)) == 1
 
     def fed_value(self) -> Value:
         """For an Input layer: the value that feeds it."""
