@@ -262,8 +262,15 @@ def _write_plan(
     from studio.formats.onnx import write_for_runtime
 
     outputs: dict[str, OutputPort] = {}
+    fed = {layer.name: layer.outputs[0] for layer in model.layers_of(Kind.INPUT)}
+    taken = set(fed)
     for port in ports:
-        outputs[unique_name(model.network.tensor_name(port), outputs)] = port
+        name = model.network.tensor_name(port)
+        # An input that is lowered may gain pre-processing, and is then another tensor.
+        if model.dialect.successor or fed.get(name) != port:
+            name = unique_name(name, taken)
+        taken.add(name)
+        outputs[name] = port
     lowered = lower(model, outputs, progress=watch)
     path = folder / "model.onnx"
     folder.mkdir()

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from studio.runtime.failures import RunFailure, failed_node, plain_message
+from studio.runtime.failures import RunFailure, failed_node, lacks_kernel, plain_message
 from studio.runtime.session import Session
 from studio.runtime.values import RunValue
 
@@ -61,11 +61,10 @@ class Engine:
 
     def _raise_if_located(self, message: str) -> None:
         """A node that the optimiser made out of several is none of the file's, and is not named."""
-        from studio.runtime.protos import load
-        from studio.runtime.reference import lacks_kernel
-
         culprit = failed_node(message)
         if culprit and not lacks_kernel(message):
+            from studio.runtime.protos import load
+
             nodes = load(self._path).graph.node
             if any((node.op_type, node.name) == culprit for node in nodes):
                 raise RunFailure(plain_message(message), culprit[1])
@@ -76,9 +75,7 @@ def _is_miscomputed(path: Path) -> bool:
     with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         if any(data.find(word) < 0 for word in (b"SAME_", b"dilations", b"Pool")):
             return False
-    from studio.runtime.protos import all_nodes, load
-    from studio.runtime.reference import is_dilated_same_pool
+    from studio.runtime.padding import has_dilated_same_pool
+    from studio.runtime.protos import load
 
-    model = load(path)
-    roots = [*model.graph.node, *(node for function in model.functions for node in function.node)]
-    return any(map(is_dilated_same_pool, all_nodes(roots)))
+    return has_dilated_same_pool(load(path))

@@ -29,10 +29,22 @@ _NOISE = re.compile(
             r"\[\w+InferenceError\] ?",
             # A failed assertion: its place in the source, its function and its condition.
             r"\S+\.(?:cc|cpp|h):\d+ .*? was false\. ?",
-            r"\S+\.(?:cc|cpp|h):\d+ (?:.*::.*\)(?: const)?(?: \[with .*?\])?|\w+) ",
+            r"\S+\.(?:cc|cpp|h):\d+ .*?::.*?\)>?(?: const)?(?: \[with .*?\])? (?![\w:]*[,)])",
+            r"\S+\.(?:cc|cpp|h):\d+ \w+ ",
         )
     )
 )
+_LACKING = re.compile(
+    r"NOT_IMPLEMENTED|does not support double|not supported now|Unsupported pooling size"
+    r"|Dilation not supported|Pad should be smaller than kernel|Batchwise recurrent operations"
+    r"|Current official support for domain|Failed to construct locale"
+    r"|not a registered function/op|No Op registered"
+)
+
+
+def lacks_kernel(message: str) -> bool:
+    """Whether ONNX Runtime's complaint is about itself rather than about the model."""
+    return bool(_LACKING.search(message))
 
 
 def failed_node(message: str) -> tuple[str, str] | None:

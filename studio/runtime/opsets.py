@@ -39,8 +39,8 @@ def fit_opset(model: ModelProto) -> list[str]:
         fitted = _OLDEST
     else:
         fitted = min(opset, _newest_opset())
-        roots = [*model.graph.node, *(node for item in model.functions for node in item.node)]
-        if fitted == opset or any(_since(node, opset) > fitted for node in protos.all_nodes(roots)):
+        nodes = protos.model_nodes(model)
+        if fitted == opset or any(_since(node, opset) > fitted for node in nodes):
             return []
     protos.set_standard_opset(model, fitted)
     return [f"ONNX Runtime does not run opset {opset}, so a copy was converted to opset {fitted}."]

@@ -50,6 +50,12 @@ def all_nodes(roots: Iterable[NodeProto]) -> Iterator[NodeProto]:
         pending += [inner for body in bodies(node) for inner in body.node]
 
 
+def model_nodes(model: ModelProto) -> Iterator[NodeProto]:
+    """Every node, in bodies and functions too."""
+    in_functions = (node for function in model.functions for node in function.node)
+    return all_nodes([*model.graph.node, *in_functions])
+
+
 def all_graphs(model: ModelProto) -> list[GraphProto]:
     return [model.graph, *(body for node in all_nodes(model.graph.node) for body in bodies(node))]
 

@@ -15,9 +15,10 @@ from onnx import ModelProto, NodeProto, TypeProto, helper
 
 from studio.graph import ElementType
 from studio.runtime import protos
-from studio.runtime.failures import RunFailure, plain_message
+from studio.runtime.failures import RunFailure, lacks_kernel, plain_message
 from studio.runtime.opsets import fit_opset
-from studio.runtime.reference import Reference, is_dilated_same_pool, lacks_kernel
+from studio.runtime.padding import has_dilated_same_pool, is_dilated_same, with_explicit_pads
+from studio.runtime.reference import Reference
 from studio.runtime.session import Session
 from studio.runtime.values import RunValue
 
@@ -49,7 +50,7 @@ class Stepwise:
                 "settings, so ONNX's slower reference implementation did, in the same precision."
             )
         else:
-            note = "ONNX Runtime cannot run the network as a whole, so it ran layer by layer."
+            note = "ONNX Runtime cannot compute the network whole, so it ran layer by layer."
         return [*self._notes, note]
 
     def run(self, feeds: Mapping[str, RunValue]) -> list[RunValue]:
@@ -84,12 +85,18 @@ class Stepwise:
         return list(TopologicalSorter(needs).static_order())
 
     def _step(self, index: int, given: Mapping[str, RunValue]) -> list[RunValue]:
-        if index in self._steps:
+        node = self._nodes[index]
+        if is_dilated_same(node):
+            shapes = [
+                given[name].shape if name in given else self._dense[name].dims
+                for name in node.input[:2]
+            ]
+            node = with_explicit_pads(node, shapes)
+        elif index in self._steps:
             return self._steps[index].run(given)
-        model = self._single_node_model(index, given)
-        roots = [*model.graph.node, *(node for item in model.functions for node in item.node)]
+        model = self._single_node_model(node, self._reads[index], given)
         step: Session | Reference
-        if not any(map(is_dilated_same_pool, protos.all_nodes(roots))):
+        if not has_dilated_same_pool(model):
             try:
                 fit_opset(model)  # a model is stuck at a new opset only for the ops new in it
                 step = Session(model.SerializeToString(), self._folder, single_node=True)
@@ -103,8 +110,9 @@ class Stepwise:
         step = self._steps[index] = Reference(model, self._folder)
         return step.run(given)
 
-    def _single_node_model(self, index: int, given: Mapping[str, RunValue]) -> ModelProto:
-        node, reads = self._nodes[index], self._reads[index]
+    def _single_node_model(
+        self, node: NodeProto, reads: Sequence[str], given: Mapping[str, RunValue]
+    ) -> ModelProto:
         graph = helper.make_graph(
             [node],
             "step",
