@@ -102,6 +102,11 @@ class Transaction:
         move = self.network.positions.get(layer), (float(to[0]), float(to[1]))
         self._apply(ChangeSet(positions={layer: move}))
 
+    def unplace(self, ref: LayerRef) -> None:
+        """Forget where a layer was put."""
+        layer = self.layer(ref).id
+        self._apply(ChangeSet(positions={layer: (self.network.positions.get(layer), None)}))
+
     def set_property(self, key: str, value: Any) -> None:
         """Set a property of the network; None removes it."""
         self._apply(ChangeSet(properties={key: (self.network.properties.get(key), value)}))
