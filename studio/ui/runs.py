@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Signal
 
 from studio.document import Changed, Snapshot
 from studio.document.running import Runner, RunResult, preview_ports
@@ -53,6 +53,7 @@ class Runs(QObject):
         self.stage = ""
         self._session = session
         self._job: Job | None = None
+        self._ended: Callable[[_Outcome], None]  # takes what the job gives
         self._sources: dict[LayerId, InputSource] = {}  # ids outlast a rename, and an undo
         self._sources_revision = 0
         self._last = _Outcome()
@@ -168,31 +169,29 @@ class Runs(QObject):
         self, work: Callable[[Progress], _Outcome], ended: Callable[[_State, _Outcome], None]
     ) -> None:
         self._abandon()
-        state, job = self._state, Job(work)
-
-        def progressed(stage: str, fraction: float | None) -> None:
-            if job is self._job:
-                self.stage = stage
-                self.progressed.emit(stage, fraction)
-
-        def finish(outcome: _Outcome | Exception) -> None:
-            if job is not self._job:
-                return
-            self._job = None
-            if isinstance(outcome, _Outcome):
-                ended(state, outcome)
-            elif isinstance(outcome, StudioError):
-                ended(state, _Outcome(error=outcome))
-            else:
-                ended(state, _Outcome(error=StudioError(f"The run failed: {outcome!r}")))
-                raise outcome  # a bug, which the application's handler reports
-
-        job.progressed.connect(progressed, Qt.ConnectionType.QueuedConnection)
-        job.succeeded.connect(finish)
-        job.failed.connect(finish)
-        self._job, self.stage = job, "Preparing"
-        job.start()
+        self._job, self._ended, self.stage = Job(work), partial(ended, self._state), "Preparing"
+        self._job.progressed.connect(self._job_progressed)
+        self._job.succeeded.connect(self._job_ended)
+        self._job.failed.connect(self._job_ended)
+        self._job.start()
         self.state_changed.emit()
+
+    def _job_progressed(self, stage: str, fraction: float | None) -> None:
+        if self._job and self.sender() is self._job:
+            self.stage = stage
+            self.progressed.emit(stage, fraction)
+
+    def _job_ended(self, outcome: _Outcome | Exception) -> None:
+        if self._job is None or self.sender() is not self._job:
+            return
+        self._job = None
+        if isinstance(outcome, _Outcome):
+            self._ended(outcome)
+        elif isinstance(outcome, StudioError):
+            self._ended(_Outcome(error=outcome))
+        else:
+            self._ended(_Outcome(error=StudioError(f"The run failed: {outcome!r}")))
+            raise outcome  # a bug, which must not go unseen
 
     def _run_ended(self, state: _State, outcome: _Outcome) -> None:
         if outcome.result:

@@ -75,7 +75,7 @@ def arrangements(content: Content) -> list[Arrangement]:
     shape = content.array.shape
     rank = len(shape)
     flat = flat_arrangement(shape)
-    bars = replace(flat, title="Bars", row=None)
+    bars = replace(flat, title="Vector", row=None)
     if flat.is_vector:
         return [bars]
     if rank == 2 or shape[-2:] == (1, 1):
@@ -87,6 +87,8 @@ def arrangements(content: Content) -> list[Arrangement]:
     depth, height, width = shape[-3:]
     looks_last = depth > 4 and (width in (1, 3) or (rank >= 4 and depth == height != width))
     planes = [last, first] if looks_last and height > 1 else [first, last]
+    if depth == 1:
+        planes = [replace(first, title="Heat map")]
     pictures = _pictures(planes[0], content.picture)
     return [*pictures, *planes] if content.picture else [*planes, *pictures]
 

@@ -3,6 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PySide6.QtGui import QColor
@@ -32,6 +33,7 @@ class Maps:
     pixels: Array  # 0xAARRGGBB by map, row and column
     size: tuple[int, int]  # the rows and columns of one map before sampling
     steps: tuple[int, int]  # a pixel stands for this many rows and columns
+    group: int  # so many maps in a row belong together, as the kernels of one filter do
     scale: Scale | None  # None for pictures, and if nothing is finite
     notes: tuple[str, ...]
 
@@ -62,7 +64,7 @@ def colour_maps(block: Array, arrangement: Arrangement, separately: bool) -> Map
     if steps != (1, 1):
         notes.append(f"sampled: 1 value of each {steps[0]}×{steps[1]}")
     values = real(sampled).reshape(count, *sampled.shape[map_axes - block.ndim :])
-    finite = np.isfinite(values)
+    finite: Any = np.isfinite(values)
     if not (all_finite := finite.all()):
         values[~finite] = np.nan
         notes.append("green: NaN or infinite")
@@ -75,7 +77,8 @@ def colour_maps(block: Array, arrangement: Arrangement, separately: bool) -> Map
         finite = finite.all(axis=-1)
     if not all_finite:
         pixels[~finite] = QColor(NOT_FINITE).rgb()
-    return Maps(np.ascontiguousarray(pixels), (height, width), steps, scale, tuple(notes))
+    group = block.shape[map_axes - 1] if map_axes > 1 else 1
+    return Maps(np.ascontiguousarray(pixels), (height, width), steps, group, scale, tuple(notes))
 
 
 def _steps(height: int, width: int, budget: int) -> tuple[int, int]:

@@ -2,19 +2,33 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QFont
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QSpinBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QSpinBox, QToolButton, QVBoxLayout, QWidget
 
-from studio.ui.panels.form import ElidedLabel
 from studio.ui.tensors.contents import Content
 from studio.ui.tensors.summary import Summary
+from studio.ui.text import plain_label
+from studio.ui.theme import THEME
+
+_READOUT_STYLE = (
+    f"background: {THEME.raised}; border: 1px solid {THEME.border}; "
+    "border-radius: 4px; padding: 2px 4px;"
+)
 
 
-def small_font(widget: QWidget) -> QFont:
+def small_font(widget: QWidget, pixels: int = 10) -> QFont:
     font = QFont(widget.font())
-    font.setPixelSize(10)
+    font.setPixelSize(pixels)
     return font
+
+
+def tool_button(text: str, tip: str = "", checkable: bool = False) -> QToolButton:
+    button = QToolButton()
+    button.setText(text)
+    button.setToolTip(tip)
+    button.setCheckable(checkable)
+    return button
 
 
 class Pickers(QWidget):
@@ -50,29 +64,33 @@ class Pickers(QWidget):
         return self.boxes[name].value() if name in self.boxes else 0
 
     def _add(self, name: str, value: int) -> QSpinBox:
-        box = QSpinBox(prefix=f"{name}: ", maximum=value, value=value, wrapping=True)
+        box = QSpinBox(prefix=f"{name}: ", maximum=value, value=value)
+        box.setWrapping(True)
         box.valueChanged.connect(self.changed)
         self._row.addWidget(box)
         return box
 
 
 class View(QWidget):
-    """A way to look at a tensor: a body, and under it a readout and the view's own controls."""
+    """A way to look at a tensor: a body, and under it notes and the view's own controls."""
 
     def __init__(self) -> None:
         super().__init__()
         self.content: Content | None = None
-        self.readout = ElidedLabel()
-        self.note = ElidedLabel(role="warning")
+        self.note = plain_label(role="warning", wrap=True)
+        self.note.setFont(small_font(self, 11))
+        self.readout = plain_label()
+        self.readout.setParent(self)
+        self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.readout.setStyleSheet(_READOUT_STYLE)
+        self.readout.hide()
         self.body = QHBoxLayout()
         self.body.setSpacing(0)
         self.footer = QHBoxLayout()
-        self.footer.setContentsMargins(8, 2, 0, 2)
+        self.footer.setContentsMargins(8, 1, 0, 1)
         self.footer.setSpacing(6)
-        self.footer.addStrut(26)
-        self.footer.addWidget(self.note)
-        self.footer.addWidget(self.readout, 1)
-        self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.footer.addStrut(28)
+        self.footer.addWidget(self.note, 1)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
@@ -86,7 +104,18 @@ class View(QWidget):
     def set_notes(self, *notes: str) -> None:
         """Say how what is drawn differs from the tensor."""
         self.note.setText("; ".join(filter(None, notes)))
-        self.note.setVisible(bool(self.note.text()))
+
+    def read_out(self, text: str = "", pointer: QPointF | None = None) -> None:
+        """Show the text beside the pointer, which is given in global coordinates."""
+        self.readout.setText(text)
+        self.readout.setVisible(bool(text))
+        if text and pointer is not None:
+            self.readout.adjustSize()
+            at, size = self.mapFromGlobal(pointer).toPoint(), self.readout.size()
+            left = max(0, min(at.x() + 10, self.width() - size.width()))
+            above = at.y() - size.height() - 6
+            self.readout.move(left, above if above >= 0 else at.y() + 22)
+            self.readout.raise_()
 
 
 def axis_sizes(picked: Mapping[int, int]) -> dict[str, int]:

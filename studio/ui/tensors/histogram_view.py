@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QCheckBox
 
 from studio.ui.tensors.contents import Content
@@ -30,7 +31,7 @@ class HistogramView(View):
 
     def _draw(self) -> None:
         summary = self._summary
-        self.readout.setText("")
+        self.read_out()
         if self.content is None or summary is None or summary.spread is None:
             self.chart.clear()
             self.set_notes("no value is finite" if summary else "counting…")
@@ -40,9 +41,9 @@ class HistogramView(View):
         omitted = f"{left_out:,} NaN or infinite left out" if left_out else ""
         self.set_notes(magnitude_note(self.content), units, omitted)
 
-    def _hover(self, place: float | None) -> None:
+    def _hover(self, place: float | None, pointer: QPointF | None) -> None:
         spread = self._summary.spread if self._summary else None
-        self.readout.setText("")
+        self.read_out()
         if self.content is None or spread is None or place is None:
             return
         if 0 <= (at := int(np.searchsorted(spread.edges, place)) - 1) < len(spread.counts):
@@ -55,4 +56,4 @@ class HistogramView(View):
                 ends = [f"{low:.4g}", f"{high:.4g}"]
             count = spread.counts[at]
             share = count / self.content.array.size
-            self.readout.setText(f"{' to '.join(dict.fromkeys(ends))}: {count:,} ({share:.2%})")
+            self.read_out(f"{' to '.join(dict.fromkeys(ends))}: {count:,} ({share:.2%})", pointer)

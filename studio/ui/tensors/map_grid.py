@@ -15,13 +15,15 @@ _MARGIN = 6
 _GAP = 3
 _LONGEST_RATIO = 8  # a longer map is drawn with oblong cells
 _LARGEST_CELL = 64  # pixels; zooming stops about here
+_MOST_COLUMNS = 400
+_LARGEST_GROUP = 32  # rows break only between groups up to this size
 _AXIS_WIDTH, _AXIS_HEIGHT = 44, 16
 
 
 class MapGrid(QWidget):
     """Gaps and numbers keep their size on screen, which a scaled mosaic could not do."""
 
-    hovered = Signal(object)  # (map, row, column) or None
+    hovered = Signal(object, object)  # (map, row, column) or None, and the pointer
     zoomed = Signal()
 
     def __init__(self) -> None:
@@ -94,7 +96,7 @@ class MapGrid(QWidget):
         if self.maps and event.buttons() and self._grabbed is not None:
             moved, self._grabbed = event.position() - self._grabbed, event.position()
             self._look(self.zoom, self._centre - _fraction(moved, self._geometry()[2]))
-        self.hovered.emit(self.cell_at(event.position()))
+        self.hovered.emit(self.cell_at(event.position()), event.globalPosition())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """Enlarges the map under the pointer, or goes back to all of them."""
@@ -108,7 +110,7 @@ class MapGrid(QWidget):
         self._look(zoom, _fraction(self.map_rect(cell[0]).center() - whole.topLeft(), whole))
 
     def leaveEvent(self, event: QEvent) -> None:
-        self.hovered.emit(None)
+        self.hovered.emit(None, None)
 
     def _look(self, zoom: float, centre: QPointF) -> None:
         self.zoom, self._centre = zoom, centre
@@ -133,12 +135,12 @@ class MapGrid(QWidget):
         if self._is_table:
             ratio = area.width() / area.height()
 
-        def height_with(rows: int) -> float:
-            return min(area.height() / rows, area.width() / math.ceil(count / rows) / ratio)
+        def height_with(columns: int) -> float:
+            return min(area.height() / math.ceil(count / columns), area.width() / columns / ratio)
 
-        rows = max(range(1, min(count, 256) + 1), key=height_with)
-        pitch = QSizeF(ratio, 1) * height_with(rows) * self.zoom
-        columns = math.ceil(count / rows)
+        group = self.maps.group if self.maps.group <= _LARGEST_GROUP else 1
+        columns = max(range(group, min(count, _MOST_COLUMNS) + 1, group), key=height_with)
+        pitch = QSizeF(ratio, 1) * height_with(columns) * self.zoom
         rows = math.ceil(count / columns)
         width, height = columns * pitch.width(), rows * pitch.height()
         x = area.center().x() - _within(self._centre.x(), area.width() / width) * width

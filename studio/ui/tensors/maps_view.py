@@ -6,14 +6,22 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtWidgets import QCheckBox, QComboBox, QToolButton
+from PySide6.QtCore import QPointF
+from PySide6.QtWidgets import QCheckBox, QComboBox
 
 from studio.graph import Array
 from studio.ui.tensors.arrangement import Arrangement, arrangements
 from studio.ui.tensors.colour_bar import ColourBar
 from studio.ui.tensors.colouring import Maps, colour_maps
 from studio.ui.tensors.contents import Content
-from studio.ui.tensors.controls import Pickers, View, axis_picks, axis_sizes, magnitude_note
+from studio.ui.tensors.controls import (
+    Pickers,
+    View,
+    axis_picks,
+    axis_sizes,
+    magnitude_note,
+    tool_button,
+)
 from studio.ui.tensors.latest import QUICK_SIZE, Latest
 from studio.ui.tensors.map_grid import MapGrid
 from studio.ui.tensors.numbers import exact, index_text, real
@@ -33,11 +41,12 @@ class MapsView(View):
         self.colour_bar = ColourBar()
         self.chart: Chart | None = None
         self.pickers = Pickers()
-        self.layouts = QComboBox(toolTip="How the axes are drawn")
+        self.layouts = QComboBox()
+        self.layouts.setToolTip("How the axes are drawn")
         self.layouts.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.separately = QCheckBox()
-        self.fit_button = QToolButton(icon=icon("fit"), enabled=False)
-        self.fit_button.setToolTip("Show all. Scroll to zoom, drag to pan, double-click a map.")
+        self.fit_button = tool_button("Show all", "Show all. Scroll to zoom, and drag to pan.")
+        self.fit_button.setIcon(icon("fit"))
         self._options: list[Arrangement] = []
         self._colouring = Latest(self)
         self.body.addWidget(self.grid, 1)
@@ -95,7 +104,7 @@ class MapsView(View):
         assert self.content is not None
         arrangement = self.arrangement
         block = arrangement.take(self.content.array, self._picks())
-        self.readout.setText("")
+        self.read_out()
         if arrangement.is_vector:
             self._colouring.drop()
             self._show_vector(self.content, block)
@@ -118,7 +127,8 @@ class MapsView(View):
             self.body.addWidget(self.chart, 1)
         step = math.ceil(len(vector) / MOST_POINTS)
         values = real(vector[::step])
-        units = self.chart.show_vector(np.arange(0, len(vector), step), values, content.keys)
+        keys = content.keys if self.arrangement.column == content.array.ndim - 1 else ()
+        units = self.chart.show_vector(np.arange(0, len(vector), step), values, keys)
         self.set_notes(
             magnitude_note(content),
             units,
@@ -144,26 +154,26 @@ class MapsView(View):
     def _show_failure(self, error: Exception) -> None:
         self.set_notes(f"cannot be drawn: {error}")
 
-    def _hover_cell(self, cell: tuple[int, int, int] | None) -> None:
+    def _hover_cell(self, cell: tuple[int, int, int] | None, pointer: QPointF | None) -> None:
         if cell is None or self.content is None:
-            self.readout.setText("")
+            self.read_out()
             return
         arrangement, picks = self.arrangement, self._picks()
         place = (*(arrangement.map_index(cell[0]) if arrangement.maps else ()), *cell[1:])
         if arrangement.colour is None:
-            self.readout.setText(self.content.readout(arrangement.index(picks, place)))
+            self.read_out(self.content.readout(arrangement.index(picks, place)), pointer)
             return
         index: list[object] = list(arrangement.index(picks, (*place, 0)))
         index[arrangement.colour] = ":"
         values = arrangement.take(self.content.array, picks)[place]
-        self.readout.setText(f"{index_text(index)} = {', '.join(map(exact, values))}")
+        self.read_out(f"{index_text(index)} = {', '.join(map(exact, values))}", pointer)
 
-    def _hover_bar(self, place: float | None) -> None:
+    def _hover_bar(self, place: float | None, pointer: QPointF | None) -> None:
         arrangement = self.arrangement
-        self.readout.setText("")
+        self.read_out()
         if self.content and place is not None and arrangement.column is not None:
             at = min(max(0, round(place)), arrangement.shape[arrangement.column] - 1)
-            self.readout.setText(self.content.readout(arrangement.index(self._picks(), [at])))
+            self.read_out(self.content.readout(arrangement.index(self._picks(), [at])), pointer)
 
     def _zoom_changed(self) -> None:
         charted = self.chart is not None and self.arrangement.is_vector and self.chart.is_zoomed

@@ -35,8 +35,10 @@ def exact(value: Any) -> str:
 
 
 def brief(value: Any, digits: int = 5) -> str:
-    """Whole numbers in full, others rounded."""
-    return exact(value) if is_whole(np.asarray(value)) else f"{value.item():.{digits}g}"
+    """Whole numbers in full unless they are very long, others rounded."""
+    if is_whole(np.asarray(value)) and abs(value.item()) < 10**10:
+        return exact(value)
+    return f"{real(np.asarray(value)).item():.{digits}g}"
 
 
 def index_text(index: Iterable[object]) -> str:

@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QComboBox, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QVBoxLayout, QWidget
 
 from studio.document import Changed
 from studio.graph import Array, MissingSlice, OutputPort, Tensor
 from studio.ui.runs import Runs
 from studio.ui.session import Session
 from studio.ui.tensors.contents import Content, unpack
-from studio.ui.tensors.controls import Pickers
+from studio.ui.tensors.controls import Pickers, tool_button
 from studio.ui.tensors.latest import Latest
 from studio.ui.tensors.subjects import Subject, subjects_of
 from studio.ui.tensors.viewer import Viewer
@@ -37,7 +37,10 @@ class TensorPanel(QWidget):
         self.chooser.setMaximumWidth(340)
         self.chooser.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.item_picker = Pickers()
-        self.stale_button = QToolButton(icon=icon("warning", THEME.warning), visible=False)
+        self.stale_button = tool_button(
+            "", "These values are from before a change. Run again (F5)."
+        )
+        self.stale_button.setIcon(icon("warning", THEME.warning))
         self.stale_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._lay_out()
         self.chooser.activated.connect(self._chosen)
@@ -120,9 +123,6 @@ class TensorPanel(QWidget):
         self.stale_button.setVisible(computed and runs.stale)
         self.stale_button.setEnabled(not runs.running)
         self.stale_button.setText("Updating…" if runs.running else "Out of date")
-        self.stale_button.setToolTip(
-            "These values are from before your last change. Run again (F5)."
-        )
         if subject is None:
             self._say("No tensor to show", "Select a layer to see its outputs and weights.")
         elif subject.constant:

@@ -19,7 +19,7 @@ _MOST_NUMBERED_BARS = 24
 class Chart(pg.PlotWidget):  # type: ignore[misc]
     """Zooms and pans sideways; a double click shows all again."""
 
-    hovered = Signal(object)  # the place along the horizontal axis, or None
+    hovered = Signal(object, object)  # the place along the axis or None, and the pointer
     zoomed = Signal()
 
     def __init__(self) -> None:
@@ -37,6 +37,7 @@ class Chart(pg.PlotWidget):  # type: ignore[misc]
             axis.setPen(THEME.border)
             axis.setTextPen(THEME.muted)
             axis.setStyle(tickFont=small_font(self), maxTickLevel=1)
+            axis.setZValue(-1000)  # the grid goes behind the bars
             axis.enableAutoSIPrefix(False)
         plot.getAxis("left").setWidth(50)
         plot.getViewBox().sigRangeChangedManually.connect(self._moved)
@@ -80,14 +81,15 @@ class Chart(pg.PlotWidget):  # type: ignore[misc]
         point: QPointF = self.mapToScene(event.position().toPoint())
         box = self.getPlotItem().getViewBox()
         inside = box.sceneBoundingRect().contains(point)
-        self.hovered.emit(box.mapSceneToView(point).x() * self._x_unit if inside else None)
+        place = box.mapSceneToView(point).x() * self._x_unit if inside else None
+        self.hovered.emit(place, event.globalPosition())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.fit()
 
     def leaveEvent(self, event: QEvent) -> None:
         super().leaveEvent(event)
-        self.hovered.emit(None)
+        self.hovered.emit(None, None)
 
     def _moved(self) -> None:
         self.is_zoomed = True

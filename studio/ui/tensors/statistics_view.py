@@ -1,13 +1,12 @@
 """The figures that describe a tensor, beside whichever view is open."""
 
-import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
 
 from studio.graph import ElementType, TensorType, format_shape
 from studio.ui.panels.form import ElidedLabel
 from studio.ui.tensors.contents import Content
-from studio.ui.tensors.numbers import brief, element_of, real
+from studio.ui.tensors.numbers import brief, element_of
 from studio.ui.tensors.summary import TOP_COUNT, Summary
 
 _FIGURES = ("Min", "Max", "Mean", "Std dev", "Zeros", "NaN / Inf")
@@ -86,7 +85,6 @@ def _top(content: Content, summary: Summary) -> dict[str, str]:
     rows = {}
     keyed = len(content.keys) == content.array.size
     for rank, at in enumerate(summary.top, 1):
-        value = content.array.flat[at]
-        text = brief(real(np.asarray(value))[()] if np.iscomplexobj(value) else value, 4)
+        text = brief(content.array.flat[at], 4)
         rows[f"Top {rank}"] = f"[{content.keys[at] if keyed else at}]  {text}"
     return rows

@@ -7,14 +7,28 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QEvent,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    Qt,
+)
 from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QHeaderView, QTableView, QToolButton
+from PySide6.QtWidgets import QHeaderView, QTableView
 
 from studio.graph import Array, ElementType
 from studio.ui.tensors.arrangement import Arrangement, flat_arrangement
 from studio.ui.tensors.contents import Content
-from studio.ui.tensors.controls import Pickers, View, axis_picks, axis_sizes
+from studio.ui.tensors.controls import (
+    Pickers,
+    View,
+    axis_picks,
+    axis_sizes,
+    small_font,
+    tool_button,
+)
 from studio.ui.tensors.numbers import element_of, exact
 from studio.ui.tensors.summary import Summary
 from studio.ui.text import plain_tooltip
@@ -23,6 +37,7 @@ from studio.ui.theme import THEME
 PAGE = 100_000  # rows or columns; Qt's headers keep a record for each
 MOST_COPIED = 500_000
 _LONGEST_TEXT = 500
+_LONGEST_READOUT = 80
 
 Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
@@ -79,13 +94,17 @@ class ValuesView(View):
         self.table.setSelectionMode(QTableView.SelectionMode.ContiguousSelection)
         self.table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.table.installEventFilter(self)
+        self.table.setFont(small_font(self, 11))
+        self.note.setProperty("role", "muted")
         rows = self.table.verticalHeader()
+        for header in (rows, self.table.horizontalHeader()):
+            # To see whether a whole row is selected, a header would ask about each of its cells.
+            header.setSelectionModel(QItemSelectionModel(self.model, self))
         rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        rows.setDefaultSectionSize(self.fontMetrics().height() + 6)
+        rows.setDefaultSectionSize(self.table.fontMetrics().height() + 6)
         rows.setDefaultAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.pickers = Pickers()
-        self.copy_button = QToolButton(text="Copy")
-        self.copy_button.setToolTip("Copy the selected cells, or else the whole table")
+        self.copy_button = tool_button("Copy", "Copy the selected cells, or else the whole table")
         self._arrangement = Arrangement("", (), None, None)
         self.body.addWidget(self.table)
         self.footer.addWidget(self.pickers)
@@ -116,13 +135,12 @@ class ValuesView(View):
             part = selection.first()
             cells = cells[part.top() : part.bottom() + 1, part.left() : part.right() + 1]
         if cells.size > MOST_COPIED:
-            self.set_notes(f"not copied: select at most {MOST_COPIED:,} values")
+            self.set_notes(f"Not copied: select at most {MOST_COPIED:,} values")
             return
         text = io.StringIO()
         csv.writer(text, "excel-tab", lineterminator="\n").writerows(map(exact, r) for r in cells)
         QGuiApplication.clipboard().setText(text.getvalue().removesuffix("\n"))
-        self.set_notes()
-        self.readout.setText(f"Copied {cells.size:,} value{'' if cells.size == 1 else 's'}")
+        self.set_notes(f"Copied {cells.size:,} value{'' if cells.size == 1 else 's'}")
 
     def eventFilter(self, watched: Any, event: QEvent) -> bool:
         """Keeps Copy and Select All from the window's shortcuts, which act on layers."""
@@ -151,12 +169,11 @@ class ValuesView(View):
         cells = whole.reshape(self._size())[rows.start : rows.stop, columns.start : columns.stop]
         keys = self.content.keys[columns.start : columns.stop]
         self.model.set_cells(cells, rows, keys or (("value",) if flat.column is None else columns))
-        header, metrics = self.table.horizontalHeader(), self.fontMetrics()
+        header, metrics = self.table.horizontalHeader(), self.table.fontMetrics()
         longest = max([_widest(cells), *keys[:100]], key=len)[:40]
-        header.setDefaultSectionSize(max(56, metrics.horizontalAdvance(longest) + 18))
+        header.setDefaultSectionSize(max(56, metrics.horizontalAdvance(longest) + 12))
         header.setStretchLastSection(element_of(cells) is ElementType.STRING)
         self.set_notes()
-        self.readout.setText("")
 
     def _describe(self, current: QModelIndex) -> None:
         if self.content and current.isValid():
@@ -164,7 +181,7 @@ class ValuesView(View):
             both = ((flat.row, rows[current.row()]), (flat.column, columns[current.column()]))
             place = [at for axis, at in both if axis is not None]
             index = flat.index(axis_picks(self.pickers, flat.picked), place)
-            self.readout.setText(self.content.readout(index)[:_LONGEST_TEXT])
+            self.set_notes(self.content.readout(index)[:_LONGEST_READOUT])
 
 
 def _widest(cells: Array) -> str:

@@ -23,6 +23,7 @@ _VIEWS: dict[str, Callable[[], View]] = {
     "values": ValuesView,
 }
 VIEW_NAMES = tuple(_VIEWS)
+_DISABLED_TAB = f"QTabBar::tab:disabled {{ color: {THEME.border}; border-color: {THEME.window}; }}"
 
 
 class Viewer(QWidget):
@@ -35,7 +36,7 @@ class Viewer(QWidget):
         self._preferred = VIEW_NAMES[0]
         self._summarising = Latest(self)
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
-        self.tabs.setStyleSheet(f"QTabBar::tab:disabled {{ color: {THEME.border}; border: none; }}")
+        self.tabs.setStyleSheet(_DISABLED_TAB)
         for name in VIEW_NAMES:
             self.tabs.addTab(name.capitalize())
         self.notice = Notice()
