@@ -1,0 +1,1 @@
+"""What is particular to IR v1-v7."""

@@ -1,0 +1,87 @@
+"""<pre-process>: the means that are subtracted from an input."""
+
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement
+
+from studio.formats.ir.legacy.blobs import PRECISIONS, shaped, stated_element
+from studio.formats.ir.topology import by_id
+from studio.formats.ir.tree import child, remove_all, thaw
+from studio.formats.ir.weights import WeightSink, WeightSource
+from studio.graph import ElementType, Layer, Tensor, Values
+from studio.ops.values import FLOATS
+
+REFERENCE = "reference-layer-name"
+
+
+def find_input(element: Element, inputs: list[Layer]) -> Layer | None:
+    if name := element.get(REFERENCE):
+        return next((layer for layer in inputs if layer.name == name), None)
+    return next((layer for layer in inputs if len(layer.attributes.get("shape", ())) == 4), None)
+
+
+def read_means(element: Element, layer: Layer, weights: WeightSource) -> Values:
+    attributes: dict[str, Any] = {}
+    if values := _mean_values(element):
+        attributes["mean_values"] = values
+    if planes := _means(element, "size"):
+        shape = layer.attributes.get("shape", ())[1:]
+        attributes["mean_image"] = shaped(weights.storage(planes), _element(element), shape)
+    return attributes
+
+
+def write_means(layer: Layer, edited: bool, weights: WeightSink) -> Element | None:
+    values, image = layer.attributes.get("mean_values"), layer.attributes.get("mean_image")
+    frozen = layer.record.get("pre_process")
+    if not (frozen or values or image):
+        return None
+    element = thaw(frozen) if frozen else Element("pre-process")
+    if edited or element.get(REFERENCE):
+        element.set(REFERENCE, layer.name)
+    if edited:
+        _fit_channels(element, layer.attributes["shape"][1:2], values or (), image)
+    if image:
+        weights.add(image, _means(element, "size"))
+    return element
+
+
+def _channels(element: Element) -> list[Element]:
+    channels = element.findall("channel")
+    if all("id" in channel.attrib for channel in channels):
+        return [channel for _, channel in sorted(by_id(channels).items())]
+    return channels
+
+
+def _means(element: Element, key: str) -> list[Element]:
+    means = (mean for channel in _channels(element) for mean in channel.findall("mean"))
+    return [mean for mean in means if key in mean.attrib]
+
+
+def _mean_values(element: Element) -> tuple[float, ...] | str:
+    text = ",".join(mean.attrib["value"] for mean in _means(element, "value"))
+    try:
+        return FLOATS.parse(text)
+    except ValueError:
+        return text
+
+
+def _element(element: Element) -> ElementType:
+    return stated_element([Element("mean", precision=element.get("mean-precision", ""))])
+
+
+def _fit_channels(
+    element: Element, sizes: tuple[int, ...], values: tuple[float, ...], image: Tensor | None
+) -> None:
+    count, channels = sum(sizes), _channels(element)
+    remove_all(element, channels[count:])
+    for index in range(len(channels), count if values or image else 0):
+        SubElement(element, "channel", id=str(index))
+    values_changed = _mean_values(element) != values
+    for index, channel in enumerate(_channels(element)):
+        if image:
+            child(channel, "mean").attrib.pop("value", None)
+            child(channel, "mean").set("size", str(image.byte_size // count))
+            element.set("mean-precision", PRECISIONS[image.element])
+        elif not values:
+            remove_all(channel, channel.findall("mean"))
+        elif values_changed:
+            child(channel, "mean").attrib = {"value": str(values[index])}

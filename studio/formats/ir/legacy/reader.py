@@ -1,0 +1,263 @@
+"""Turns a legacy <net> into a network of the `ie` dialect.
+
+Each layer's record keeps its whole element, and the network keeps what is left of <net>. The
+writer changes only what differs in them, and so loses nothing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from studio.dialects.ie import DIALECT
+from studio.dialects.ie.recurrent import TensorIterator
+from studio.dialects.ie.tensors import computed
+from studio.errors import FormatError
+from studio.formats.ir.legacy.blobs import (
+    blob_element,
+    blobs_of,
+    output_element,
+    shaped,
+    stated_element,
+)
+from studio.formats.ir.legacy.fingerprint import layer_fingerprint, network_fingerprint
+from studio.formats.ir.legacy.layer_element import LayerElement
+from studio.formats.ir.legacy.port_map import read_port_map
+from studio.formats.ir.legacy.preprocess import find_input, read_means
+from studio.formats.ir.topology import Dims, End, by_id, dims, edge_of, number
+from studio.formats.ir.tree import freeze, remove_all
+from studio.formats.ir.weights import WeightSource
+from studio.graph import (
+    BLANK_SLOT,
+    UNKNOWN,
+    ElementType,
+    InputPort,
+    Network,
+    NetworkBuilder,
+    OutputPort,
+    Role,
+    Shape,
+    Slot,
+    Tensor,
+    TensorType,
+    Values,
+)
+from studio.ops import Kind
+from studio.progress import Progress, silent, tracked
+
+
+def read_legacy(net: Element, weights: WeightSource, progress: Progress) -> Network:
+    if net.find("layers") is None:
+        raise FormatError("Its <net> has no <layers>.")
+    graph = _GraphReader(net, weights)
+    graph.read(net, progress)
+    graph.read_net_inputs()
+    graph.read_means()
+    for layer in list(graph.builder.layers.values()):
+        for port in layer.outputs:
+            if port not in graph.used:
+                graph.add_output(port)
+    names = {layer.name: layer.id for layer in graph.builder.layers.values()}
+    calibrated = (entry.findtext("name", "") for entry in net.findall("statistics/layer"))
+    graph.builder.properties.update(
+        format=f"ir-v{number(net, 'version')}",
+        precision="FP16" if graph.floats == {ElementType.FLOAT16} else "FP32",
+        mixed_precision=len(graph.floats) > 1,
+        has_weights_file=weights.exists,
+        calibrated={name: names[name] for name in calibrated if name in names},
+        xml=freeze(net),
+        fingerprint=network_fingerprint(graph.builder.build()),
+    )
+    return graph.builder.build()
+
+
+def omitted_batch(net: Element) -> Dims:
+    if number(net, "version") > 1:
+        return ()
+    return (number(net, "batch") if net.get("batch") else 1,)
+
+
+class _GraphReader:
+    """Reads the net or one body, and takes what it has read out of the XML."""
+
+    def __init__(self, net: Element, weights: WeightSource) -> None:
+        self.net, self.weights = net, weights
+        self.batch = omitted_batch(net)
+        self.builder = NetworkBuilder(DIALECT.name)
+        self.floats: set[ElementType] = set()  # the precisions that layers compute in
+        self.used: set[OutputPort] = set()
+        self._outputs: dict[End, OutputPort] = {}
+        self._inputs: dict[End, tuple[InputPort, Dims]] = {}
+        self._fed: set[InputPort] = set()
+
+    def read(self, holder: Element, progress: Progress) -> None:
+        elements = by_id(holder.findall("layers/layer"))
+        # The file's names come first, so that no name that we make up displaces one.
+        names = {
+            key: self.builder.claim_name(element.get("name") or f"layer{key}")
+            for key, element in elements.items()
+        }
+        for key, element in tracked(elements.items(), "Reading", progress):
+            with _naming(names[key]):
+                self._read_layer(key, element, names[key])
+        for source, target in map(edge_of, holder.findall("edges/edge")):
+            self._connect(self._output_at(source), self._input_at(target)[0])
+        for layer in (network := self.builder.build()):
+            # Only the file may vouch for these layers' dims, so note what they rest on.
+            if layer.record and not (self.weights.exists and DIALECT.find(layer.op, {})):
+                record = {**layer.record, "fingerprint": layer_fingerprint(network, layer)}
+                self.builder.amend(layer.id, record=record)
+        for group in holder.findall("layers"):
+            remove_all(group, group.findall("layer"))
+
+    def read_net_inputs(self) -> None:
+        """The <input> of v1 feeds the ports that lack an edge; several feed one each."""
+        elements = self.net.findall("input")
+        free = [port for port, _ in self._inputs.values() if port not in self._fed]
+        for index, element in enumerate(elements):
+            name = element.get("name") or "input"
+            source = self._add_input(name, self.batch + dims(element), {"input": freeze(element)})
+            for target in free if len(elements) == 1 else free[index : index + 1]:
+                self._connect(source, target)
+        remove_all(self.net, elements)
+
+    def read_means(self) -> None:
+        layers = self.builder.layers.values()
+        inputs = [item for item in layers if DIALECT.definition(item.op, {}).kind is Kind.INPUT]
+        for element in self.net.findall("pre-process"):
+            if layer := find_input(element, inputs):
+                self.builder.amend(
+                    layer.id,
+                    attributes={**layer.attributes, **read_means(element, layer, self.weights)},
+                    record={**layer.record, "pre_process": freeze(element)},
+                )
+                self.net.remove(element)
+
+    def add_output(self, port: OutputPort) -> None:
+        name = f"out_{self.builder.layers[port.layer].tensor_name(port.slot)}"
+        op = DIALECT.terminal(Kind.OUTPUT).id
+        layer = self.builder.add(op, self.builder.claim_name(name), inputs=[BLANK_SLOT])
+        self._connect(port, layer.inputs[0])
+
+    def _read_layer(self, key: int, element: Element, name: str) -> None:
+        if not element.get("type"):
+            raise FormatError("It has no type.")
+        stated = LayerElement(element, self.batch)
+        attributes, bodies = dict(stated.attributes), {}
+        blobs = self._read_blobs(element, stated)
+        shape = _shape(stated.output_dims[0]) if stated.outputs else None
+        precision = output_element(element, self.net)
+        if stated.op.kind is Kind.INPUT:
+            attributes = {"element": computed(precision)}
+            attributes |= {} if shape is None else {"shape": shape}
+        elif stated.op.kind is Kind.CONSTANT and blobs:
+            attributes = {"value": blobs.pop(next(iter(blobs)))}
+        elif precision.is_float:
+            self.floats.add(precision)
+        if isinstance(stated.op, TensorIterator) and (body := element.find("body")) is not None:
+            attributes, bodies["body"] = self._read_body(element, body)
+        slots, blob_slots = _input_slots(stated, list(blobs))
+        constants = [self._add_constant(f"{name}.{blob}", tensor) for blob, tensor in blobs.items()]
+        hints = [
+            Slot(hint=TensorType(self._hinted_element(element, stated, slot), _shape(sizes)))
+            for slot, sizes in enumerate(stated.output_dims)
+        ]
+        record = {"xml": freeze(element), "name": name, "batch": self.batch}
+        layer = self.builder.add(stated.op_id, name, attributes, slots, hints, bodies, record)
+        for source, slot in zip(constants, blob_slots, strict=True):
+            self._connect(source, InputPort(layer.id, slot))
+        for port, id_, sizes in zip(layer.inputs, stated.inputs, stated.input_dims, strict=False):
+            self._inputs[End(key, id_)] = port, sizes
+        ends = (End(key, id_) for id_ in stated.outputs)
+        self._outputs.update(zip(ends, layer.outputs, strict=True))
+
+    def _hinted_element(
+        self, element: Element, stated: LayerElement, slot: int
+    ) -> ElementType | None:
+        """A known op has its own rule for the element type."""
+        unknown = stated.op.kind is Kind.UNKNOWN
+        return computed(output_element(element, self.net, slot)) if unknown else None
+
+    def _read_blobs(self, element: Element, stated: LayerElement) -> dict[str, Tensor]:
+        if not (blobs := blobs_of(element)):
+            return {}
+        shapes = stated.blob_shapes()
+        if stated.op.kind is Kind.CONSTANT:
+            shapes = dict(zip(blobs, stated.output_dims, strict=False))
+        return {
+            key: shaped(
+                self.weights.storage([blob]), blob_element(blob, element, self.net), shapes.get(key)
+            )
+            for key, blob in blobs.items()
+        }
+
+    def _read_body(self, element: Element, body: Element) -> tuple[dict[str, Any], Network]:
+        inner = _GraphReader(self.net, self.weights)
+        inner.read(body, silent)
+        self.floats |= inner.floats
+
+        def add_input(end: End) -> None:
+            target, sizes = inner._input_at(end)
+            name = f"in_{inner.builder.layers[target.layer].name}"
+            inner._connect(inner._add_input(name, sizes, {}), target)
+
+        attributes = read_port_map(
+            element, add_input, lambda end: inner.add_output(inner._output_at(end))
+        )
+        return dict(attributes), inner.builder.build()
+
+    def _add_input(self, name: str, sizes: Dims, record: Values) -> OutputPort:
+        element = computed(stated_element([self.net]))
+        return self._add_source(Kind.INPUT, name, record, element=element, shape=_shape(sizes))
+
+    def _add_constant(self, name: str, tensor: Tensor) -> OutputPort:
+        return self._add_source(Kind.CONSTANT, name, {}, value=tensor)
+
+    def _add_source(self, kind: Kind, name: str, record: Values, **attributes: Any) -> OutputPort:
+        op, name = DIALECT.terminal(kind).id, self.builder.claim_name(name)
+        return self.builder.add(op, name, attributes, (), [BLANK_SLOT], record=record).outputs[0]
+
+    def _connect(self, source: OutputPort, target: InputPort) -> None:
+        self.builder.connect(source, target)
+        self._fed.add(target)
+        self.used.add(source)
+
+    def _output_at(self, end: End) -> OutputPort:
+        if end not in self._outputs:
+            raise _no_port("starts at output", end)
+        return self._outputs[end]
+
+    def _input_at(self, end: End) -> tuple[InputPort, Dims]:
+        if end not in self._inputs:
+            raise _no_port("ends at input", end)
+        return self._inputs[end]
+
+
+def _input_slots(stated: LayerElement, blobs: list[str]) -> tuple[list[Slot], list[int]]:
+    """The layer's slots, and the slot of each blob: the op's own for it, or an added one."""
+    count = len(stated.inputs)
+    own = {s.name: s.slot for s in stated.op.inputs if s.role is Role.WEIGHTS and s.slot >= count}
+    slots = [BLANK_SLOT] * max(count, len(stated.op.inputs))
+    for key in blobs:
+        if key not in own:
+            own[key] = len(slots)
+            slots.append(Slot(key, Role.WEIGHTS))
+    return slots, [own[key] for key in blobs]
+
+
+def _shape(sizes: Dims) -> Shape:
+    return tuple([UNKNOWN if size < 0 else size for size in sizes])
+
+
+def _no_port(side: str, end: End) -> FormatError:
+    return FormatError(
+        f"An edge {side} port {end.port} of layer {end.layer}, which does not exist."
+    )
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FormatError as error:
+        raise FormatError(f"Layer {name!r}: {error}") from None
