@@ -30,7 +30,7 @@ def standard_ops(domains: Container[str]) -> list[OpId]:
 
 def generate(op: OpId, opset: int) -> Op | None:
     schema = contrib.schema(op.name) if op.domain == contrib.DOMAIN else _schema(op, opset)
-    return schema and FAMILIES.get(str(op), SchemaOp)(op, schema)
+    return FAMILIES.get(str(op), SchemaOp)(op, schema) if schema else None
 
 
 def _schema(op: OpId, opset: int) -> defs.OpSchema | None:

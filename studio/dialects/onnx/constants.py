@@ -11,7 +11,6 @@ _ELEMENTS = {"float": ElementType.FLOAT32, "int": ElementType.INT64, "string": E
 @refines("Constant")
 class Constant(SchemaOp):
     kind = Kind.CONSTANT
-    remembers = False
 
     def rule(self, ctx: InferContext) -> Inferred:
         given = [key for key in ctx.layer.attributes if key in self.attributes]

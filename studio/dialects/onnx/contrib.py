@@ -5,7 +5,7 @@ from typing import NamedTuple
 from onnx import defs, helper
 from onnx.defs import OpSchema
 
-from studio.dialects.onnx.dense import Product
+from studio.dialects.onnx.dense import Product, transposed
 from studio.dialects.onnx.elementwise import Broadcasting
 from studio.dialects.onnx.operands import option
 from studio.dialects.onnx.pooling import GlobalPool, Pool
@@ -105,7 +105,7 @@ class FusedMatMul(Product):
         shape, side = super().operand(ctx, slot), "AB"[slot]
         if option(ctx, f"transBatch{side}") and len(shape) > 2:
             shape = (*shape[1:-1], shape[0], shape[-1])
-        return shape[:-2] + shape[-2:][::-1] if option(ctx, f"trans{side}") else shape
+        return transposed(shape) if option(ctx, f"trans{side}") else shape
 
 
 @refines("QLinearAdd QLinearMul", DOMAIN)

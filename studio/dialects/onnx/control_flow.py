@@ -97,7 +97,11 @@ class Loop(WithBodies):
             carried = widened
         ctx.report_body("body")
         rounds = self._rounds(ctx, goes_on)
-        return [*carried, *(_stack(fact.type, rounds, 0) for fact in results[len(carried) :])]
+        # An optional value may go in, but what comes out is wrapped as the body leaves it.
+        final = [
+            replace(a, containers=b.type.containers) for a, b in zip(carried, results, strict=False)
+        ]
+        return [*final, *(_stack(fact.type, rounds, 0) for fact in results[len(carried) :])]
 
     def _declared_shapes(self, ctx: InferContext) -> list[Shape]:
         """The counter and the condition are scalars, unless the body takes them as lists of one."""

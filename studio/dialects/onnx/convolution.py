@@ -98,10 +98,10 @@ class Conv(Convolution, Weighted):
 
     def plans(self, ctx: InferContext) -> Mapping[int, WeightPlan]:
         data, wanted = ctx.shape(0, min_rank=3), self.wanted(ctx)
-        check_lengths(ctx, data)
         taken, given = fixed_size(ctx, data[1], "channels"), wanted["output_channels"]
         _check_groups(ctx, taken, "input")
         _check_groups(ctx, given, "output")
+        check_lengths(ctx, data)
         groups, kernel = option(ctx, "group"), wanted.get("kernel_shape", (3,) * (len(data) - 2))
         shape = (*self.filter_axes(taken, given, groups), *kernel)
         return {

@@ -16,6 +16,10 @@ from studio.ops import InferContext, Inferred, WeightPlan
 from studio.ops.shape_rules import matrix_product
 
 
+def transposed(shape: Shape) -> Shape:
+    return shape[:-2] + shape[-2:][::-1]
+
+
 @refines("MatMulInteger")
 @refines("DynamicQuantizeMatMul MatMulIntegerToFloat", "com.microsoft")
 class Product(SchemaOp):
@@ -46,8 +50,11 @@ class BiasedProduct(Product):
         return shaped(result)
 
     def operand(self, ctx: InferContext, slot: int) -> Shape:
-        shape = ctx.shape(slot, 2, 2)
-        return shape[::-1] if option(ctx, "transB" if slot else "transA") else shape
+        # From opset 29 on, the data may have any number of axes.
+        shape = (
+            super().operand(ctx, 0) if not slot and self.version >= 29 else ctx.shape(slot, 2, 2)
+        )
+        return transposed(shape) if option(ctx, "transB" if slot else "transA") else shape
 
 
 @refines("MatMul")

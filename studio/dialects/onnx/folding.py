@@ -51,7 +51,8 @@ def _fold_output(folder: Folder, ctx: InferContext, slot: int, type: TensorType)
 
 
 def _is_plain(element: ElementType) -> bool:
-    return element.is_native and element.dtype.kind in "biuf"
+    # Runtimes keep half precision in wider registers, and so round it differently.
+    return element.is_native and element.dtype.kind in "biuf" and element is not ElementType.FLOAT16
 
 
 def _values(ctx: InferContext, slot: int = 0) -> Array:

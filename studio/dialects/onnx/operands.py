@@ -31,13 +31,19 @@ def integers(ctx: InferContext, slot: int, key: str = "") -> tuple[Dim, ...] | N
     return values
 
 
+def place_of(ctx: InferContext, slot: int, key: str) -> int | str:
+    """Where `integers` finds its list."""
+    return key if key in ctx.op.attributes else slot
+
+
 def sizes(ctx: InferContext, slot: int, key: str = "", minimum: int = 0) -> Shape:
     """An input that lists sizes. A negated symbol is no size, so it counts as unknown."""
     if (values := integers(ctx, slot, key)) is None:
         raise Undetermined
     if any(isinstance(value, int) and value < minimum for value in values):
-        message = f"{ctx.label(slot)} is [{', '.join(map(str, values))}], which is no shape."
-        raise Invalid("bad-shape", message, f"Use numbers of at least {minimum}.", key or slot)
+        message = f"[{', '.join(map(str, values))}] is no list of sizes."
+        hint = f"Use numbers of at least {minimum}."
+        raise Invalid("bad-shape", message, hint, place_of(ctx, slot, key))
     return tuple(UNKNOWN if isinstance(v, Dynamic) and v.factor < 0 else v for v in values)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from studio.dialects.onnx.operands import integers, option, sizes
+from studio.dialects.onnx.operands import integers, option, place_of, sizes
 from studio.dialects.onnx.schema_op import SchemaOp, refines, shaped
 from studio.graph import UNKNOWN, Dim, Dynamic, ElementType, Layer, TensorType, format_shape
 from studio.graph.shapes import element_count
@@ -79,7 +79,7 @@ class Squeeze(SchemaOp):
         known = [axis for axis in listed if isinstance(axis, int)]
         if len(known) < len(listed):
             return shaped((UNKNOWN,) * (len(data) - len(listed)))
-        culprit = "axes" if "axes" in self.attributes else 1
+        culprit = place_of(ctx, 1, "axes")
         with ctx.blaming(culprit):
             axes = {shape_rules.normalise_axis(axis, len(data)) for axis in known}
         for axis in axes:
@@ -108,10 +108,35 @@ class Tile(SchemaOp):
         return shaped(tuple(size * times for size, times in zip(data, repeats, strict=True)))
 
 
+@refines("Pad")
+class Pad(SchemaOp):
+    def rule(self, ctx: InferContext) -> Inferred:
+        data, culprit = ctx.shape(0), place_of(ctx, 1, "pads")
+        try:
+            pads, listed = integers(ctx, 1, "pads"), integers(ctx, 3)
+        except Undetermined:
+            pads = listed = None
+        known = [axis for axis in listed or () if isinstance(axis, int)]
+        if pads is None or len(known) < len(listed or ()):
+            return shaped((UNKNOWN,) * len(data))
+        with ctx.blaming(3):
+            axes = shape_rules.normalise_axes(
+                range(len(data)) if listed is None else known, len(data)
+            )
+        if len(pads) != 2 * len(axes):
+            message = f"There are {len(pads)} pads, but {len(axes)} axes need {2 * len(axes)}."
+            hint = "List what comes before each axis, then what comes after each."
+            raise Invalid("wrong-shape", message, hint, culprit)
+        added = {axis: pads[i] + pads[i + len(axes)] for i, axis in enumerate(axes)}
+        result = tuple(size + added.get(axis, 0) for axis, size in enumerate(data))
+        if any(isinstance(size, int) and size < 0 for size in result):
+            message = f"The pads cut {format_shape(data)} down to {format_shape(result)}."
+            raise Invalid("bad-shape", message, "Remove no more than there is.", culprit)
+        return shaped(result)
+
+
 @refines("ConstantOfShape")
 class ConstantOfShape(SchemaOp):
-    remembers = False  # its attribute is a tensor
-
     def rule(self, ctx: InferContext) -> Inferred:
         value = option(ctx, "value")
         if value and value.count != 1:

@@ -16,6 +16,7 @@ from studio.dialects.onnx.standard_inference import infer_with_onnx
 from studio.graph import ANY_TYPE, OpId, Severity, Shape, Tensor, TensorType
 from studio.ops import Attribute, Category, Fact, InferContext, Inferred, Invalid, Op, Undetermined
 from studio.ops.facts import MAX_FOLLOWED_ELEMENTS
+from studio.ops.values import TENSOR
 
 Family = TypeVar("Family", bound="type[SchemaOp]")
 
@@ -45,6 +46,8 @@ class SchemaOp(Op):
             for key, declared in schema.attributes.items()
             if declared.required
         )
+        # A remembered tensor would keep its file open.
+        self.remembers &= all(spec.kind is not TENSOR for spec in self.attributes.values())
         self._weight_slots = traits.WEIGHTS.get(id.name, ())
         self._folder = FOLDERS.get(str(id))
         self._remembered: dict[Hashable, tuple[Fact, ...]] = {}
@@ -105,7 +108,7 @@ class SchemaOp(Op):
         return replace(fact, type=fact.type.with_element(self.constraints.element(ctx, port)))
 
     def _situation(self, ctx: InferContext) -> Hashable:
-        """All that the rule can see. It holds no tensor, so it keeps no file open."""
+        """All that the rule can see."""
         parts: list[Hashable] = [len(ctx.layer.output_slots), *ctx.layer.attributes.items()]
         for slot, fact in enumerate(ctx.inputs):
             if fact is None:

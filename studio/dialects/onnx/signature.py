@@ -1,7 +1,7 @@
 """Turns the ports and attributes of an ONNX schema into our declarations."""
 
 import inspect
-from collections.abc import Mapping
+import re
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,19 @@ from onnx import helper
 from onnx.defs import OpSchema
 
 from studio.dialects.onnx import traits
-from studio.dialects.onnx.kinds import ELEMENT_CODE, TEXT, TEXTS
+from studio.dialects.onnx.kinds import ELEMENT_CODE, Flag, FreeText
 from studio.graph import Role
 from studio.ops import Attribute, Input, Output
-from studio.ops.values import FLOAT, FLOATS, INT, INTS, OPAQUE, STRING, TENSOR, ValueKind
+from studio.ops.values import FLOAT, FLOATS, INT, INTS, OPAQUE, STRING, STRINGS, TENSOR, ValueKind
 
-_KINDS: dict[str, ValueKind[Any]] = {
-    "INT": INT,
-    "INTS": INTS,
-    "FLOAT": FLOAT,
-    "FLOATS": FLOATS,
-    "STRING": TEXT,
-    "STRINGS": TEXTS,
-    "TENSOR": TENSOR,
+_KINDS: dict[OpSchema.AttrType, ValueKind[Any]] = {
+    OpSchema.AttrType.INT: INT,
+    OpSchema.AttrType.INTS: INTS,
+    OpSchema.AttrType.FLOAT: FLOAT,
+    OpSchema.AttrType.FLOATS: FLOATS,
+    OpSchema.AttrType.STRING: STRING,
+    OpSchema.AttrType.STRINGS: STRINGS,
+    OpSchema.AttrType.TENSOR: TENSOR,
 }
 _ELEMENT_KEYS = {"to", "dtype", "output_dtype", "output_datatype"}
 
@@ -41,8 +41,8 @@ def output_ports(schema: OpSchema) -> list[Output]:
 def attributes(schema: OpSchema) -> list[Attribute[Any]]:
     """Graph attributes are left out: they are the layer's bodies."""
     return [
-        _attribute(declared, traits.tweak(schema.name, key))
-        for key, declared in sorted(schema.attributes.items())
+        _attribute(schema, declared)
+        for _, declared in sorted(schema.attributes.items())
         if declared.type != OpSchema.AttrType.GRAPH
     ]
 
@@ -59,23 +59,31 @@ def _port_fields(port: OpSchema.FormalParameter) -> dict[str, Any]:
     }
 
 
-def _attribute(declared: OpSchema.Attribute, tweak: Mapping[str, Any]) -> Attribute[Any]:
-    kind = _KINDS.get(declared.type.name, OPAQUE)
-    if kind is INT and declared.name in _ELEMENT_KEYS:
+def _attribute(schema: OpSchema, declared: OpSchema.Attribute) -> Attribute[Any]:
+    key, kind = declared.name, _KINDS.get(declared.type, OPAQUE)
+    if kind is INT and key in _ELEMENT_KEYS:
         kind = ELEMENT_CODE
-    elif kind is TEXT and "choices" in tweak:
-        kind = STRING
     fields: dict[str, Any] = {
-        "key": declared.name,
+        "key": key,
         "required": declared.required,
         "doc": " ".join(declared.description.split()),
         "hidden": kind is OPAQUE,
+        **traits.tweak(schema.name, key),
     }
     if declared.default_value.type and kind not in (TENSOR, OPAQUE):
         fields["default"] = _plain(helper.get_attribute_value(declared.default_value))
-    fields.update(tweak)
     if "initial" in fields:
         fields["initial"] = kind.coerce(fields["initial"])
+    if kind is INT and key in traits.FLAGS:
+        return Flag(kind, choices=(0, 1), **fields)
+    if "choices" not in fields:
+        return (FreeText if kind in (STRING, STRINGS) else Attribute)(kind, **fields)
+    if key in ("mode", "reduction"):
+        # These gain choices from one opset to the next, and each version's text lists its own.
+        words = re.findall(r"\w+", f"{declared.description} {schema.doc}")
+        fields["choices"] = tuple(choice for choice in fields["choices"] if choice in words)
+    if fields.get("default") == "foward":  # as the first GRU schema spells it
+        fields["default"] = "forward"
     return Attribute(kind, **fields)
 
 

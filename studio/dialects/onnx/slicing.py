@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from studio.dialects.onnx.operands import integers
+from studio.dialects.onnx.operands import integers, place_of
 from studio.graph import UNKNOWN, Dim, Dynamic
 from studio.ops import InferContext, Invalid, Undetermined
 from studio.ops.shape_rules import normalise_axes
@@ -54,12 +54,12 @@ def cuts(ctx: InferContext, rank: int) -> dict[int, Cut]:
             f"There are {len(starts)} starts, {len(ends)} ends, {len(axes)} axes and "
             f"{len(steps)} steps.",
             "Give as many of each.",
-            1,
+            place_of(ctx, 1, "starts"),
         )
     if 0 in steps:
         raise Invalid("bad-step", "A slice cannot advance by 0.", "Use other steps.", 4)
     known = [axis for axis in axes if isinstance(axis, int)]
     if len(known) < len(axes):
         raise Undetermined
-    with ctx.blaming("axes" if "axes" in ctx.op.attributes else 3):
+    with ctx.blaming(place_of(ctx, 3, "axes")):
         return dict(zip(normalise_axes(known, rank), map(Cut, starts, ends, steps), strict=True))

@@ -1,7 +1,8 @@
 """Asks ONNX's own shape inference about one layer."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from onnx import AttributeProto, NodeProto, TensorProto, checker, helper, shape_inference
@@ -9,7 +10,16 @@ from onnx.defs import OpSchema
 
 from studio.dialects.onnx.constraints import Constraints
 from studio.dialects.onnx.type_protos import TypeCodec
-from studio.graph import ANY_TYPE, Tensor, TensorType, format_shape
+from studio.graph import (
+    ANY_TYPE,
+    UNKNOWN,
+    Dim,
+    Dynamic,
+    Tensor,
+    TensorType,
+    format_shape,
+    is_static,
+)
 from studio.ops import InferContext, Invalid, Undetermined
 from studio.ops.facts import MAX_FOLLOWED_ELEMENTS
 
@@ -29,25 +39,48 @@ def infer_with_onnx(
     if schema.deprecated or not schema.has_type_and_shape_inference_function:
         raise Undetermined
     given, guessed = _input_types(constraints, ctx)
-    codec = TypeCodec()
-    node = _node(schema, ctx, given, codec)
     try:
-        found = shape_inference.infer_node_outputs(
-            schema,
-            node,
-            {str(slot): codec.encode(type) for slot, type in given.items()},
-            {str(slot): _tensor_proto(tensor) for slot, tensor in data.items()},
-        )
+        types = _ask(schema, ctx, given, data)
     except _REFUSALS as refusal:
-        # Some of ONNX's rules object to a rank that is merely unknown.
+        # Some of ONNX's rules object to a rank or a size that is merely unknown.
         if guessed or any(t.shape is None and not t.containers for t in given.values()):
             raise Undetermined from None
+        with suppress(*_REFUSALS):
+            _ask(schema, ctx, {slot: _closed(type) for slot, type in given.items()}, data)
+            raise Undetermined from None
         raise _explain(ctx, given, str(refusal)) from None
+    if not all(is_static(type.shape) for type in given.values()):
+        # Some also compute with an open size as if it were 0.
+        types = [_replace_sizes(type, lambda size: size == 0, UNKNOWN) for type in types]
+    return [type.with_element(None) for type in types] if guessed else types
+
+
+def _ask(
+    schema: OpSchema, ctx: InferContext, given: Mapping[int, TensorType], data: Mapping[int, Tensor]
+) -> list[TensorType]:
+    codec = TypeCodec()
+    node = _node(schema, ctx, given, codec)
+    found = shape_inference.infer_node_outputs(
+        schema,
+        node,
+        {str(slot): codec.encode(type) for slot, type in given.items()},
+        {str(slot): _tensor_proto(tensor) for slot, tensor in data.items()},
+    )
     types = [codec.decode(found[name]) if name in found else ANY_TYPE for name in node.output]
     for type in types:
         if any(isinstance(size, int) and size < 0 for size in type.shape or ()):
-            raise _explain(ctx, given, f"the result would be {format_shape(type.shape)}")
-    return [type.with_element(None) for type in types] if guessed else types
+            raise shape_inference.InferenceError(f"the result would be {format_shape(type.shape)}")
+    return types
+
+
+def _closed(type: TensorType) -> TensorType:
+    return _replace_sizes(type, lambda size: isinstance(size, Dynamic), 1)
+
+
+def _replace_sizes(type: TensorType, matches: Callable[[Dim], bool], new: Dim) -> TensorType:
+    if type.shape is None:
+        return type
+    return type.with_shape(*(new if matches(size) else size for size in type.shape))
 
 
 def _input_types(constraints: Constraints, ctx: InferContext) -> tuple[dict[int, TensorType], bool]:
@@ -76,7 +109,7 @@ def _node(
     node = NodeProto(op_type=schema.name, domain=schema.domain, input=names, output=outputs)
     declared = schema.attributes
     node.attribute.extend(
-        _attribute_proto(key, value, declared[key].type.value, codec)
+        _attribute_proto(key, value, declared[key].type, codec)
         for key, value in ctx.layer.attributes.items()
         if key in declared
     )
@@ -84,6 +117,7 @@ def _node(
 
 
 def _attribute_proto(key: str, value: Any, type: Any, codec: TypeCodec) -> AttributeProto:
+    type = int(type)
     if isinstance(value, Tensor):
         value = _tensor_proto(value)
     elif isinstance(value, TensorType):

@@ -80,13 +80,15 @@ WEIGHTS: dict[str, tuple[int, ...]] = by_name(
     }
 )
 
+_FLAGS = """allowzero antialias ceil_mode count_include_pad exclude_outside exclusive fmod inverse
+    input_forget is_causal keepdims largest layout linear_before_reset noop_with_empty_axes onesided
+    periodic reverse saturate select_last_index sorted storage_order training_mode transA transB
+    upper"""
+FLAGS = frozenset(_FLAGS.split())
+
 # Attributes that mean the same in every op that has them.
 _COMMON: dict[str, Tweak] = by_name(
     {
-        """allowzero antialias ceil_mode count_include_pad exclude_outside exclusive fmod inverse
-        input_forget is_causal keepdims largest layout noop_with_empty_axes onesided periodic
-        reverse saturate select_last_index sorted storage_order training_mode transA transB
-        upper""": {"choices": (0, 1)},
         "dilations group kernel_shape strides": {"minimum": 1},
         "blocksize num_outputs": {"minimum": 1, "initial": 2},
         "num_groups num_scan_inputs": {"minimum": 1, "initial": 1},
@@ -146,7 +148,7 @@ _BY_OP: dict[str, Mapping[str, Tweak]] = by_name(
             "coordinate_transformation_mode": _one_of("half_pixel output_half_pixel"),
         },
         "DepthToSpace SpaceToDepth": {"mode": _one_of("DCR CRD")},
-        "ScatterElements ScatterND": {"reduction": _one_of("none add mul max min")},
+        "ScatterElements ScatterND": {"reduction": _one_of("none add mul max min mean")},
         "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss": {
             "reduction": _one_of("none sum mean")
         },
@@ -159,6 +161,7 @@ _BY_OP: dict[str, Mapping[str, Tweak]] = by_name(
             **_initial(min_gram_length=1, max_gram_length=1, max_skip_count=0),
             **_initial(ngram_counts=(0,), ngram_indexes=(0,), pool_int64s=(0,)),
         },
+        "TreeEnsemble": {"post_transform": {"choices": (0, 1, 2, 3, 4)}},
         "Normalizer": {"norm": _one_of("MAX L1 L2")},
         "Imputer": _initial(imputed_value_floats=(0,)),
         "CategoryMapper": _initial(cats_strings=("a",), cats_int64s=(0,)),

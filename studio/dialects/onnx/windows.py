@@ -57,9 +57,10 @@ def window_axes(ctx: InferContext, kernel: Shape) -> list[Axis]:
         pads[:count],
         pads[count:],
         option(ctx, "output_padding") or (0,) * count,
+        (auto_pad.startswith("SAME"),) * count,
         strict=True,
     )
-    return [Axis(*values, same=auto_pad.startswith("SAME")) for values in fields]
+    return [Axis(*values) for values in fields]
 
 
 def check_lengths(ctx: InferContext, data: Shape) -> None:
