@@ -96,6 +96,9 @@ class Convolution(Windowed):
         window = onnx_window(ctx, self._window(ctx, kernel), data[2:])
         return ctx.emit("Conv", ctx.value(self.data), filters, group=groups, **window)
 
+    def adapt(self, ctx: InferContext) -> Values:
+        return {**super().adapt(ctx), **self.settings_from_weights(ctx)}
+
     def planned_groups(self, ctx: InferContext) -> int:
         return 1
 

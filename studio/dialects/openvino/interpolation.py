@@ -153,9 +153,9 @@ class Interpolate(Op):
         begin, end = self._pads(ctx)
         if any(begin + end):
             value = ctx.emit("Pad", value, ctx.ints(begin + end))
-        if mode == "linear" and ctx.attr(self.antialias):
-            if any(item.shrinks is not False for item in plan):
-                ctx.refuse("shrinking with antialias cannot be computed; turn antialias off")
+        may_shrink = any(item.shrinks is not False for item in plan)
+        if mode == "linear" and ctx.attr(self.antialias) and may_shrink:
+            ctx.refuse("shrinking with antialias cannot be computed; turn antialias off")
         if plan and self._fits_resize(ctx, plan):
             return self._resize(ctx, value, plan)
         for item in plan:

@@ -68,6 +68,9 @@ class MatMul(Op):
                 operands[port.slot] = folding.transpose(ctx, operands[port.slot], order)
         return ctx.emit("MatMul", *operands)
 
+    def adapt(self, ctx: InferContext) -> Values:
+        return self.settings_from_weights(ctx)
+
     def plan_weights(self, ctx: InferContext) -> dict[Input, WeightPlan] | None:
         inputs, outputs = self._shape(ctx, self.a)[-1], ctx.attr(self.output_features)
         if not isinstance(inputs, int):

@@ -1,11 +1,20 @@
 """The geometry of the sliding windows of convolution and pooling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from studio.graph import Dim, Layer, Shape
-from studio.ops import Attribute, Input, Invalid, LayerContext, LowerContext, Op, Output
+from studio.graph import Dim, Layer, Shape, Values
+from studio.ops import (
+    Attribute,
+    InferContext,
+    Input,
+    Invalid,
+    LayerContext,
+    LowerContext,
+    Op,
+    Output,
+)
 from studio.ops.shape_rules import same_count, same_pads, window_count
 from studio.ops.values import INTS, STRING
 
@@ -105,6 +114,19 @@ class Windowed(Op):
     auto_pad = Attribute(
         STRING, default="explicit", choices=AUTO_PADS, doc="Any but explicit overrides the pads."
     )
+
+    def template(self) -> Layer:
+        """It waits for its data, so that it can `adapt`."""
+        return replace(super().template(), awaits_weights=True)
+
+    def adapt(self, ctx: InferContext) -> Values:
+        """The initial lists are for images; other data gets them with as many values as it needs."""
+        rank = len(ctx.shape(self.data, 3, 5)) - 2
+        return {
+            key: spec.initial[:1] * rank
+            for key, spec in self.attributes.items()
+            if spec.kind is INTS and spec.initial and ctx.optional(spec) == spec.initial
+        }
 
     def axes(
         self,
