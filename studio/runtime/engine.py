@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import mmap
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,9 @@ from studio.runtime.values import RunValue
 
 if TYPE_CHECKING:
     from studio.runtime.stepwise import Stepwise
+
+# The attribute's name in a file, unless only ones follow it, up to the field for its type.
+_DILATED = re.compile(rb"dilations(?!(?:\x40\x01)+\xa0\x01)")
 
 
 class Engine:
@@ -73,7 +77,7 @@ class Engine:
 def _is_miscomputed(path: Path) -> bool:
     """Whether ONNX Runtime would give wrong numbers for one of the nodes, without complaint."""
     with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if any(data.find(word) < 0 for word in (b"SAME_", b"dilations", b"Pool")):
+        if data.find(b"SAME_") < 0 or data.find(b"Pool") < 0 or not _DILATED.search(data):
             return False
     from studio.runtime.padding import has_dilated_same_pool
     from studio.runtime.protos import load

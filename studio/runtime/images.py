@@ -119,7 +119,7 @@ def _planes(image: Image, path: Path, channels: int, steps: list[str]) -> list[A
         if not 0 <= grey.min() <= grey.max() <= white:
             raise StudioError(f"{path.name} has values outside 0-{white}. Give them as an .npy.")
         steps.append(f"scaled from 0-{white}")
-        grey = grey * 255 / white
+        grey = grey * np.float32(255) / np.float32(white)
         return [grey, grey, grey, np.full_like(grey, 255)][:channels]
     from PIL import Image
 

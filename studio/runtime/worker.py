@@ -70,17 +70,10 @@ class Worker:
         if self.pid is not None:
             return
         self._kill()
-        search_path = filter(None, (str(_IMPORT_ROOT), os.environ.get("PYTHONPATH")))
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "studio.runtime.server", self.folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            cwd=self.folder,
-            env=os.environ
-            | {"ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": os.pathsep.join(search_path)},
-            start_new_session=True,  # Ctrl+C is for the parent to handle
-        )
+        try:
+            self._process = _spawn(self.folder)
+        except OSError as error:
+            raise StudioError(f"The process that runs networks cannot start: {error}") from None
         self._stop = weakref.finalize(self, _end, self._process)
         self._replies = queue.SimpleQueue()
         relay = (self._process.stdout, self._replies)
@@ -146,6 +139,19 @@ class Worker:
         if self._stop:
             self._stop()
         self._process = None
+
+
+def _spawn(folder: Path) -> subprocess.Popen[bytes]:
+    search_path = os.pathsep.join(filter(None, (str(_IMPORT_ROOT), os.environ.get("PYTHONPATH"))))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "studio.runtime.server", folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd=folder,
+        env=os.environ | {"ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": search_path},
+        start_new_session=True,  # Ctrl+C is for the parent to handle
+    )
 
 
 def _relay(stream: IO[bytes], replies: queue.SimpleQueue[bytes]) -> None:

@@ -80,6 +80,12 @@ def test_a_progress_callback_that_raises_kills_the_process(worker, loop):
     assert not is_alive(pid)
 
 
+def test_a_process_that_cannot_start_is_explained(worker, loop, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "removed"))
+    with pytest.raises(StudioError, match="cannot start"):
+        worker.run(loop, ONCE)
+
+
 def test_collection_cleans_up(loop):
     worker = Worker()
     worker.run(loop, ONCE)
