@@ -16,7 +16,13 @@ from studio.graph import LayerId, OutputPort, Severity
 from studio.graph.traversal import downstream, upstream
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
-from studio.runtime.inputs import FileInput, InputSource, default_image_options, is_array_file
+from studio.runtime.inputs import (
+    FileInput,
+    InputSource,
+    default_image_options,
+    is_array_file,
+    takes_image,
+)
 from studio.runtime.values import RunValue
 from studio.ui.jobs import Job
 from studio.ui.session import Session
@@ -279,6 +285,9 @@ def _record(outcome: _Outcome, result: RunResult, model: Analysed, sources: Sour
     for name, array in arrays.items():
         port, source = model.network[name].outputs[0], sources.get(name)
         outcome.values[port] = array
+        type = model.type(port)
+        options = default_image_options(type, model.dialect.images_are_bgr)
         if isinstance(source, FileInput) and not is_array_file(Path(source.path)):
-            default = default_image_options(model.type(port), model.dialect.images_are_bgr)
-            outcome.pictures[port] = (source.image or default).channel_order
+            outcome.pictures[port] = (source.image or options).channel_order
+        elif isinstance(source, FileInput) and takes_image(type) and 3 in array.shape[1::2]:
+            outcome.pictures[port] = options.channel_order  # a picture that was saved as an array

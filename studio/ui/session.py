@@ -25,6 +25,7 @@ class Session(QObject):
         self.selection: tuple[LayerId, ...] = ()
         self.selected_wire: Connection | None = None
         self.selected_output: OutputPort | None = None  # if the user picked one port or wire
+        self.arranged_by_hand = False  # so a save in a format without positions loses something
         self._run_error: Diagnostic | None = None
         document.subscribe(self._document_changed)
 
@@ -51,6 +52,7 @@ class Session(QObject):
         except StudioError as error:
             self.refused.emit(str(error))
             return False
+        self.arranged_by_hand |= any(after for _, after in edit.changes.positions.values())
         return True
 
     def problems(self) -> list[Diagnostic]:

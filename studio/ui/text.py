@@ -1,9 +1,12 @@
 """Widgets that show names from a model, which must never be taken for markup."""
 
 import html
+import traceback
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QMessageBox, QWidget
+
+from studio.errors import StudioError
 
 
 def plain_label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
@@ -30,3 +33,19 @@ def message_box(parent: QWidget, icon: QMessageBox.Icon, title: str, text: str) 
     box.setText(text)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     return box
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_paragraph(doc: str) -> str:
+    return " ".join(doc.strip().split("\n\n")[0].split())
+
+
+def describe_failure(error: BaseException) -> str:
+    """An expected failure's own message. A bug also leaves its traceback on standard error."""
+    if isinstance(error, StudioError):
+        return str(error)
+    traceback.print_exception(error)
+    return f"Network Studio ran into a fault of its own ({type(error).__name__}: {error})."

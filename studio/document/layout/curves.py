@@ -23,7 +23,7 @@ def cubics(route: Route) -> Iterator[Cubic]:
     """Two knots at one height make a U-turn: below them at the start, above them later on."""
     for index, ((x0, y0), (x1, y1)) in enumerate(pairwise(route)):
         handles = (y0 + y1) / 2
-        if y0 == y1:
+        if y0 == y1 and x0 != x1:
             handles += -TURN_REACH if index else TURN_REACH
         yield (x0, y0), (x0, handles), (x1, handles), (x1, y1)
 

@@ -11,6 +11,7 @@ HEADER_HEIGHT = 22
 LINE_HEIGHT = 16
 TEXT_INSET = 9
 PADDING = 2  # above and below each group of lines
+_FOOT = 4  # keeps the last line clear of the output ports
 
 _MIN_WIDTH = 168
 _MAX_TEXT_WIDTH = 264
@@ -18,7 +19,7 @@ _WIDTH_STEP = 16  # few different widths make tidier columns
 # Generous means for the canvas's fonts. Text that is wider after all gets elided.
 _TITLE_CHARACTER = 8.2
 _CHARACTER = 6.3
-_PORT_PITCH = 32
+_PORT_PITCH = 26
 _TIGHT_PORT_PITCH = 14
 
 
@@ -51,6 +52,9 @@ class Face:
         """Measured from the centre."""
         return _row_top(self.height, len(self.rows) - index)
 
+    def is_on_row(self, port: Port) -> bool:
+        return abs(self.sockets[port].y) < self.height / 2
+
 
 def host_of(model: Analysed, layer: LayerId) -> InputPort | None:
     """The port in whose row a constant is shown, if it is folded."""
@@ -73,13 +77,15 @@ def face_of(model: Analysed, layer: Layer) -> Face:
     rows, on_top, spare = _sort_inputs(model, op, layer)
     rows += [Row(key, _count_layers(len(body.layers))) for key, body in layer.bodies.items()]
     summary = op.summary(layer)
-    height = HEADER_HEIGHT + 2 * PADDING + LINE_HEIGHT * (1 + bool(summary) + len(rows))
+    height = HEADER_HEIGHT + PADDING + _FOOT + LINE_HEIGHT * (1 + bool(summary) + len(rows))
     height += 2 * PADDING if rows else 0
 
     longest = max([len(summary), *(len(row.label) + len(row.text) + 2 for row in rows)])
     text = max(len(layer.op.name) * _TITLE_CHARACTER, longest * _CHARACTER) + 2 * TEXT_INSET
-    # Spare ports lie to the right of the others, which stay centred.
-    top_count = len(on_top) + 2 * len(spare) + 1
+    # The data enters in the middle, so that a chain's wires are straight. The rest lie aside.
+    main = [index for index, port in enumerate(on_top) if _takes_data(model, op, layer, port)]
+    middle = (main[0] + main[-1]) / 2 if main else max(len(on_top) - 1, 0) / 2
+    top_count = round(2 * max(middle + 1, len(on_top) + len(spare) - middle))
     bottom_count = len(layer.output_slots) + 1
     needed = max(min(text, _MAX_TEXT_WIDTH), max(top_count, bottom_count) * _TIGHT_PORT_PITCH)
     width = _MIN_WIDTH + _WIDTH_STEP * max(0, math.ceil((needed - _MIN_WIDTH) / _WIDTH_STEP))
@@ -87,8 +93,7 @@ def face_of(model: Analysed, layer: Layer) -> Face:
     sockets: dict[Port, Socket] = {}
     pitch = min(_PORT_PITCH, width // top_count)
     for index, port in enumerate(on_top + spare):
-        x = (index - max(len(on_top) - 1, 0) / 2) * pitch
-        sockets[port] = Socket(x, -height / 2, index >= len(on_top))
+        sockets[port] = Socket((index - middle) * pitch, -height / 2, index >= len(on_top))
     for index, row in enumerate(rows):
         if row.port:
             y = _row_top(height, len(rows) - index) + LINE_HEIGHT / 2
@@ -123,6 +128,12 @@ def _sort_inputs(
     return rows, on_top, spare
 
 
+def _takes_data(model: Analysed, op: Op, layer: Layer, port: InputPort) -> bool:
+    source = model.network.source_of(port)
+    is_constant = source and model.op(source.layer).kind is Kind.CONSTANT
+    return not is_constant and op.role(layer, port.slot) is not Role.WEIGHTS
+
+
 def _describe_constant(model: Analysed, constant: Layer) -> str:
     value = constant.attributes.get("value")
     if isinstance(value, Tensor):
@@ -135,4 +146,4 @@ def _count_layers(count: int) -> str:
 
 
 def _row_top(height: int, rows_from_here: int) -> float:
-    return height / 2 - PADDING - rows_from_here * LINE_HEIGHT
+    return height / 2 - _FOOT - rows_from_here * LINE_HEIGHT

@@ -1,6 +1,6 @@
 """Finds a wire's way around the nodes, from nothing but where those are."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -15,11 +15,15 @@ LANE_PITCH = 12  # between wires that run side by side
 
 _GRAZE = 6  # a wire that comes closer to a node than this must go another way
 _MIN_DROP = 8  # an input that is not this far below the output is reached by looping back
+_MAX_DRIFT = 60  # sideways travel up to which a wire counts as running straight down
+_ROOMY_GAP = 30
+_MAX_TURN = 200  # a wider U-turn would sweep across other nodes
 _ATTEMPTS = 12
 _REACH = 1500  # how far to each side of an obstacle the rest of its rank is looked for
 _MAX_LANES = 64
 # Costs, in pixels of sideways travel.
 _BEND = 90
+_CRAMPED = 30  # for each pixel that a gap lacks to be roomy
 _CROSSING = 160
 _SHARED_LANE = 400
 _BLOCKED = 1e6
@@ -38,26 +42,42 @@ class _Band(NamedTuple):
 def find_route(start: Position, end: Position, nodes: BoxIndex[LayerId], traffic: Traffic) -> Route:
     """Only nodes that get in the way become obstacles, so a stray one nearby changes nothing."""
     forwards = end[1] - start[1] >= _MIN_DROP
-    obstacles: dict[LayerId, Box] = {}
-    route = best = direct_route(start, end)
-    fewest = None
+    if start[1] - end[1] >= _ROOMY_GAP and abs(end[0] - start[0]) > 2 * _MAX_TURN:
+        foot, head = _corner(start, end, nodes), _corner(end, start, nodes)
+        return start, *reversed(find_route(head, foot, nodes, traffic)), end
+    route = direct_route(start, end)
+    in_the_way = _hit_by(route, nodes)
+    best, fewest = route, len(in_the_way)
+    if forwards and not in_the_way and abs(end[0] - start[0]) > _MAX_DRIFT:
+        # A long slant would cut across the wires that run down beside the nodes that it passes.
+        near = nodes.within(Box.around(route)).values()
+        in_the_way = {box for box in near if start[1] < box.top and box.bottom < end[1]}
+    obstacles: set[Box] = set()
     for _ in range(_ATTEMPTS):
-        near = nodes.within(Box.around(route).grown(_GRAZE, -1))
-        hit = {key: box for key, box in near.items() if enters(route, box.grown(_GRAZE, 0))}
-        if not hit:
-            return route
-        if fewest is None or len(hit) < fewest:
-            best, fewest = route, len(hit)
-        if hit.keys() <= obstacles.keys():
+        if in_the_way <= obstacles:
             break
-        for box in hit.values():
+        for box in in_the_way:
             rank = nodes.within(Box(box.left - _REACH, box.top, box.right + _REACH, box.top + 1))
-            obstacles.update({key: mate for key, mate in rank.items() if mate.top == box.top})
+            obstacles.update(mate for mate in rank.values() if mate.top == box.top)
         if forwards:
-            route = _weave(start, end, _bands(obstacles.values(), start[1], end[1]), traffic)
+            route = _weave(start, end, _bands(obstacles, start[1], end[1]), traffic)
         else:
-            route = _loop_back(start, end, list(obstacles.values()))
+            route = _loop_back(start, end, obstacles)
+        in_the_way = _hit_by(route, nodes)
+        if len(in_the_way) <= fewest:
+            best, fewest = route, len(in_the_way)
     return best
+
+
+def _corner(port: Position, towards: Position, nodes: BoxIndex[LayerId]) -> Position:
+    """Level with a port and just beside its node."""
+    sides = _beside(nodes.within(Box.at(port, 1, 1)).values())
+    return max(sides) if towards[0] > port[0] else min(sides), port[1]
+
+
+def _hit_by(route: Route, nodes: BoxIndex[LayerId]) -> set[Box]:
+    near = nodes.within(Box.around(route).grown(_GRAZE, -1))
+    return {box for box in near.values() if enters(route, box.grown(_GRAZE, 0))}
 
 
 def direct_route(start: Position, end: Position) -> Route:
@@ -65,11 +85,11 @@ def direct_route(start: Position, end: Position) -> Route:
     return (start, end) if end[1] - start[1] >= _MIN_DROP else _loop_back(start, end, [])
 
 
-def _loop_back(start: Position, end: Position, obstacles: Sequence[Box]) -> Route:
+def _loop_back(start: Position, end: Position, obstacles: Collection[Box]) -> Route:
     middle = (start[0] + end[0]) / 2
     free = (
         x
-        for x in sorted([middle, *_beside(obstacles)], key=lambda x: abs(x - middle))
+        for x in sorted([middle, *_beside(obstacles)], key=lambda x: (abs(x - middle), -x))
         if not any(box.left - _GRAZE <= x <= box.right + _GRAZE for box in obstacles)
     )
     lane = next(free)
@@ -134,7 +154,8 @@ def _step_costs(
     travel = np.abs(lanes[:, None] - lanes)
     gaps = np.maximum(heights[1::2] - heights[::2], 0)
     # A bend costs more in a low gap, where it is sharp, and cannot be made without one.
-    bends = np.where(gaps < _MIN_DROP / 2, _BLOCKED, _BEND + _BEND / (1 + gaps))
+    sharpness = _BEND / (1 + gaps) + _CRAMPED * np.maximum(_ROOMY_GAP - gaps, 0)
+    bends = np.where(gaps < _MIN_DROP / 2, _BLOCKED, _BEND + sharpness)
     costs: Array = travel + (travel > 0) * bends[:, None, None]
     for gap, band in enumerate(bands):
         edges = np.array(band.boxes)

@@ -58,6 +58,10 @@ class Wires:
         """The wires, other than stubs, that may pass through the region."""
         return [self.by_target[target] for target in self._index.within(region)]
 
+    def stubs_among(self, connections: Iterable[Connection]) -> tuple[Connection, ...]:
+        wires = (self.by_target.get(each.target) for each in connections)
+        return tuple(wire.connection for wire in wires if wire and wire.is_stub)
+
     def disturb(self, region: Box) -> None:
         """A node came or went here, so the wires nearby may have to go another way."""
         self.unrouted.update(self._index.within(region))

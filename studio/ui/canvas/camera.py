@@ -21,6 +21,7 @@ class Camera:
     def __init__(self) -> None:
         self.zoom = 1.0
         self.size = QSizeF()
+        self.at_start = False  # the first view, which follows the widget's size until it is used
         self._corner = QPointF()  # where the diagram's origin is in the widget
 
     @property
@@ -44,10 +45,11 @@ class Camera:
 
     def pan(self, pixels: QPointF) -> None:
         self._corner += pixels
+        self.at_start = False
 
     def pin(self, point: Position, at: QPointF, zoom: float) -> None:
         """Show this point of the diagram at that point of the widget."""
-        self.zoom = zoom
+        self.zoom, self.at_start = zoom, False
         corner = at - QPointF(*point) * zoom
         self._corner = QPointF(round(corner.x()), round(corner.y()))  # whole pixels stay sharp
 

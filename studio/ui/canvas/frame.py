@@ -60,8 +60,9 @@ def _paint_diagram(painter: QPainter, stage: Stage, wires: WirePainter) -> None:
     wires.wires(view.grown(4, 4))
     near = diagram.nodes.within(surroundings)
     if stage.camera.zoom >= TEXT_ZOOM:
-        labels = [label for layer in sorted(near) for label in stage.labels.of(layer)]
-        wires.labels(labels)
+        wires.labels(label for layer in sorted(near) for label in stage.labels.of(layer))
+    else:
+        wires.loose_ends(near)
     nodes = NodePainter(painter, stage, stage.selected)
     seen = view.grown(12, 12)
     for layer in sorted(near, key=lambda layer: (layer in stage.selected, layer)):

@@ -1,16 +1,17 @@
 """The shapes on the wires and the tags of stubs, placed when their node is first seen."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from studio.document.layout import Box, BoxIndex, Diagram
 from studio.document.layout.curves import enters
-from studio.graph import Connection, LayerId, OutputPort, Port, Position, format_shape
+from studio.graph import Connection, InputPort, Layer, LayerId, Port, Position, format_shape
 from studio.ui.canvas.lettering import Style, elided, width_of
 
 HEIGHT = 15
 TAG_PADDING = 7
-_SHAPE_PADDING = 3
+_CAPTION_PADDING = 3
 _MAX_WIDTH = 190
 _BESIDE_WIRE = 4
 _FROM_PORT = 6
@@ -42,35 +43,34 @@ class Labels:
         return next((self._by_layer[layer][index] for layer, index in found), None)
 
     def _place(self, layer: LayerId) -> Iterator[Label]:
-        model = self._diagram.model
-        if arriving := self._stubs(model.network.incoming(layer)):
+        model, wires = self._diagram.model, self._diagram.wires
+        if arriving := wires.stubs_among(model.network.incoming(layer)):
             yield self._tag(arriving, leaving=False)
-        for port in model.network.layers[layer].outputs:
-            if label := self._shape(port):
+        for port, text in self._captions(model.network.layers[layer]):
+            if label := self._caption(port, text):
                 yield label
-        if leaving := self._stubs(model.network.outgoing(layer)):
+        if leaving := wires.stubs_among(model.network.outgoing(layer)):
             yield self._tag(leaving, leaving=True)
 
-    def _stubs(self, connections: Sequence[Connection]) -> tuple[Connection, ...]:
-        wires = (self._diagram.wires.by_target.get(each.target) for each in connections)
-        return tuple(wire.connection for wire in wires if wire and wire.is_stub)
+    def _captions(self, layer: Layer) -> Iterator[tuple[Port, str]]:
+        model, data = self._diagram.model, InputPort(layer.id, 0)
+        if layer.awaits_weights and not model.network.source_of(data):
+            yield data, "connect data here"
+        for port in layer.outputs:
+            if (shape := model.type(port).shape) is not None:
+                yield port, elided(format_shape(shape), Style.LABEL, _MAX_WIDTH)
 
-    def _shape(self, port: OutputPort) -> Label | None:
-        """None if the shape is unknown, or there is no room for it."""
-        shape = self._diagram.model.type(port).shape
-        if shape is None:
-            return None
-        text = elided(format_shape(shape), Style.LABEL, _MAX_WIDTH)
-        width = width_of(text, Style.LABEL) + 2 * _SHAPE_PADDING
+    def _caption(self, port: Port, text: str) -> Label | None:
+        """Beside the port's wire, by choice on the outer side. None if there is no room."""
+        width = width_of(text, Style.LABEL) + 2 * _CAPTION_PADDING
         x, y = self._diagram.port_point(port)
-        aside = width / 2 + _BESIDE_WIRE
-        spots = [
-            Box.at((x + across, y + _FROM_PORT + HEIGHT * line), width, HEIGHT)
-            for line in (0.5, 1.55)
-            for across in (aside, -aside)
-        ]
+        socket = self._diagram.faces[port.layer].sockets[port]
+        aside = math.copysign(width / 2 + _BESIDE_WIRE, socket.x)
+        downs = [math.copysign(_FROM_PORT + HEIGHT * line, socket.y) for line in (0.5, 1.55)]
+        acrosses = (0,) if isinstance(port, InputPort) else (aside, -aside)
+        spots = [Box.at((x + dx, y + dy), width, HEIGHT) for dy in downs for dx in acrosses]
         box = self._clearest(spots)
-        return box and Label(box, text, (port,))
+        return Label(box, text, (port,)) if box else None
 
     def _tag(self, stubs: tuple[Connection, ...], leaving: bool) -> Label:
         near, far = zip(*(stub if leaving else stub[::-1] for stub in stubs), strict=True)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath
 from studio.document.layout import Face, Row
 from studio.document.layout.faces import HEADER_HEIGHT, LINE_HEIGHT, PADDING, TEXT_INSET
 from studio.errors import FormatError
-from studio.graph import Diagnostic, InputPort, Layer, LayerId, Port, Role, Tensor
+from studio.graph import Diagnostic, InputPort, Layer, LayerId, Role, Tensor
 from studio.ops import Kind
 from studio.ui.canvas import inks
 from studio.ui.canvas.camera import TEXT_ZOOM
@@ -160,21 +160,25 @@ class NodePainter:
     def _ports(self, layer: Layer, face: Face, problems: Sequence[Diagnostic]) -> None:
         stage, painter = self._stage, self._painter
         network, marks = stage.model.network, stage.marks
-        approached = layer.id == self._hovered or marks.seeking is InputPort
+        hovered = layer.id == self._hovered
         for port, socket in face.sockets.items():
             alarm = inks.of_problems(p for p in problems if p.where == port) if problems else None
             pointed_at = port in (marks.hover.port, stage.revealed, stage.session.selected_output)
-            on_row = abs(socket.y) < face.height / 2
-            if (socket.spare or on_row) and not (approached or alarm or pointed_at):
+            wanted = type(port) is marks.seeking
+            on_row = face.is_on_row(port)
+            offered = hovered or alarm or pointed_at or (wanted and not on_row)
+            if (socket.spare or on_row) and not offered:
                 continue
             wired = (
                 network.source_of(port) if isinstance(port, InputPort) else network.targets_of(port)
             )
-            ink = alarm or (
-                inks.ACCENT if pointed_at else self._port_ink(port, wired, socket.spare)
-            )
+            is_open = not (wired or socket.spare or on_row)
+            if is_open and wanted:
+                ink = inks.ACCENT
+            else:
+                ink = alarm or (inks.ACCENT if pointed_at else inks.TEXT if is_open else inks.MUTED)
             centre = QPointF(socket.x, socket.y)
-            radius = _PORT_RADIUS + (1 if alarm or pointed_at or not (wired or socket.spare) else 0)
+            radius = _PORT_RADIUS + bool(alarm or pointed_at or is_open)
             if port == stage.revealed:
                 painter.setPen(inks.pen(ink, 1.5))
                 painter.setBrush(inks.faded(ink, 0.25))
@@ -182,11 +186,6 @@ class NodePainter:
             painter.setPen(inks.pen(inks.CANVAS, 1) if wired else inks.pen(ink, 1.5))
             painter.setBrush(ink if wired else inks.CANVAS)
             painter.drawEllipse(centre, radius, radius)
-
-    def _port_ink(self, port: Port, wired: object, spare: bool) -> QColor:
-        if type(port) is self._stage.marks.seeking and not wired and not spare:
-            return inks.ACCENT
-        return inks.MUTED if wired or spare else inks.TEXT
 
     def _badge(self, rect: QRectF, problems: Sequence[Diagnostic], unknown: bool) -> None:
         alarm = inks.of_problems(problems)
@@ -217,5 +216,5 @@ def _format_values(tensor: Tensor) -> str:
         values = tensor.array().ravel().tolist()
     except FormatError:  # the problems list says so; the row falls back to the shape
         return ""
-    text = ", ".join(f"{value:.4g}" if isinstance(value, float) else str(value) for value in values)
+    text = ", ".join(f"{value:.5g}" if isinstance(value, float) else str(value) for value in values)
     return f"[{text}]" if tensor.shape else f"= {text}"

@@ -41,6 +41,8 @@ class Pointer(QObject):
         return hit_at(self._stage, self._stage.camera.to_diagram(position))
 
     def press(self, event: QMouseEvent) -> None:
+        if event.button() == self._button:
+            self.cancel()  # a pop-up took the release
         if self._gesture is None:
             self._button, self._gesture = event.button(), self._gesture_for(event)
 

@@ -64,7 +64,7 @@ class Stage:
 
     def follow(self, event: Changed) -> None:
         self.diagram.update(event.change)
-        self.marks, self.revealed = Marks(), None
+        self.marks, self.revealed, self.camera.at_start = Marks(), None, False
         self.forget_labels()
         if event.change.affects_model:
             self.forget_problems()
@@ -72,6 +72,7 @@ class Stage:
 
     def follow_selection(self) -> None:
         self.selected, self.revealed = frozenset(self.session.selection), None
+        self.camera.at_start = False
 
     def troubled(self, severity: Severity) -> list[LayerId]:
         """The layers that have such a problem."""

@@ -20,7 +20,7 @@ from studio.ui.canvas.frame import paint_frame
 from studio.ui.canvas.stage import Stage
 
 _MIN_ZOOM = 0.1  # unless the whole graph needs less
-_START_ZOOM = 0.9
+_START_ZOOM = 1.0
 _MIN_WHOLE_ZOOM = 0.62  # the first view shows everything if that takes no less
 _ZOOM_STEP = 1.2
 _WHEEL_NOTCH = 120
@@ -43,7 +43,6 @@ class Viewport(QWidget):
         self._stage = stage
         self._camera = stage.camera
         self._camera.size = QSizeF(self.size())
-        self._keeps_start = False  # until painted: the widget's final size may be yet to come
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(200, 160)
 
@@ -93,16 +92,15 @@ class Viewport(QWidget):
                 first_screen = min(nodes.boxes.values(), key=lambda box: (box.top, box.left))
             top = first_screen.centre[0], outline.top
             self._look(top, QPointF(camera.middle.x(), MARGIN), _START_ZOOM)
-        self._keeps_start = True
+        self._camera.at_start = True
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        self._keeps_start = False
         with QPainter(self) as painter:
             paint_frame(painter, self._stage)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._camera.size = QSizeF(self.size())
-        if self._keeps_start:
+        if self._camera.at_start:
             self.show_start()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -169,7 +167,7 @@ class Viewport(QWidget):
         self._look(self._camera.to_diagram(position), position, min(zoom, MAX_ZOOM))
 
     def _look(self, point: Position, at: QPointF, zoom: float) -> None:
-        before, self._keeps_start = self.zoom, False
+        before = self.zoom
         self._camera.pin(point, at, zoom)
         self.update()
         if zoom != before:

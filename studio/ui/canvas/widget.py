@@ -105,6 +105,7 @@ class Canvas(Viewport):
         else:
             select_hit(self._stage, hit)
             if hit.layer is not None:
+                self._pointer.press(event)  # a quick click and drag looks the same so far
                 self.activated.emit(hit.layer)
             else:
                 self.add_requested.emit(event.position().toPoint())

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath
 
 from studio.document.layout import Box
 from studio.document.layout.curves import Route, cubics
-from studio.graph import Connection, InputPort, LayerId
+from studio.graph import Connection, InputPort, LayerId, Port
 from studio.ui.canvas import inks
 from studio.ui.canvas.camera import rect_of
 from studio.ui.canvas.labels import HEIGHT, TAG_PADDING, Label
@@ -18,7 +18,7 @@ from studio.ui.canvas.tooltips import port_name
 
 _WIDTH = 1.5
 _MAX_NAMED_PORTS = 8
-_NAME_REACH = 24
+_REACH = 24  # from a port to what is shown for it
 
 
 class WirePainter:
@@ -42,6 +42,19 @@ class WirePainter:
             else:
                 self._pill(label.box, label.text, inks.MUTED, inks.faded(inks.CANVAS, 0.85))
 
+    def loose_ends(self, layers: Iterable[LayerId]) -> None:
+        """Shows where stubs are when their tags would be too small to read."""
+        diagram, network = self._stage.diagram, self._stage.model.network
+        for layer in layers:
+            stubs = diagram.wires.stubs_among(network.incoming(layer) + network.outgoing(layer))
+            for port in {port for stub in stubs for port in stub if port.layer == layer}:
+                x, y = diagram.port_point(port)
+                tip = x, y + _reach_from(port)
+                self.stroke(((x, y), tip), inks.WIRE, _WIDTH)
+                self._painter.setPen(inks.pen(inks.WIRE, _WIDTH * self._weight))
+                self._painter.setBrush(inks.CANVAS)
+                self._painter.drawEllipse(QPointF(*tip), 7, 7)
+
     def port_names(self) -> None:
         """Names the port under the cursor, and those beside it so that one can choose."""
         diagram, pointed_at = self._stage.diagram, self._stage.marks.hover.port
@@ -49,7 +62,7 @@ class WirePainter:
             return
         face = diagram.faces[pointed_at.layer]
         edge = face.sockets[pointed_at].y
-        if abs(edge) < face.height / 2:
+        if face.is_on_row(pointed_at):
             return  # a row carries its own name
         ports = [port for port, socket in face.sockets.items() if socket.y == edge]
         ports = ports if len(ports) <= _MAX_NAMED_PORTS else [pointed_at]
@@ -57,7 +70,7 @@ class WirePainter:
         widths = [width_of(name, Style.LABEL) + 2 * TAG_PADDING for name in names]
         x, y = Box.around(map(diagram.port_point, ports)).centre
         x -= (sum(widths) + 3 * (len(ports) - 1)) / 2
-        y += -_NAME_REACH if isinstance(pointed_at, InputPort) else _NAME_REACH
+        y += _reach_from(pointed_at)
         for port, name, width in zip(ports, names, widths, strict=True):
             ink = inks.ACCENT if port == pointed_at else inks.WIRE
             port_x, port_y = diagram.port_point(port)
@@ -95,6 +108,10 @@ class WirePainter:
         self._painter.setBrush(fill)
         self._painter.drawRoundedRect(rect_of(box), HEIGHT / 2, HEIGHT / 2)
         write(self._painter, text, Style.LABEL, ink, *box.centre, 0.5)
+
+
+def _reach_from(port: Port) -> float:
+    return -_REACH if isinstance(port, InputPort) else _REACH
 
 
 @functools.lru_cache(4096)

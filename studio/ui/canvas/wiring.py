@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QPointF
 
-from studio.document.layout import Box, face_of
+from studio.document.layout import Box, face_of, host_of
 from studio.document.layout.placement import free_spot
 from studio.document.layout.routing import direct_route
 from studio.graph import Connection, InputPort, LayerId, OutputPort, Port, Role
@@ -57,6 +57,8 @@ class Wiring(Gesture):
             edit.disconnect(self._lifted)
         if edit.network.source_of(target) != source:
             edit.rewire(source, target)
+        if host_of(self.stage.model, source.layer):
+            edit.unplace(source.layer)  # its old place may be taken by the time it unfolds
 
     def _disconnect(self, edit: Edit) -> None:
         assert self._lifted

@@ -17,7 +17,7 @@ class ColourBar(QWidget):
         super().__init__()
         self.scale: Scale | None = None
         self.setFont(small_font(self))
-        self.setFixedWidth(_BAR_WIDTH + 10 + self.fontMetrics().horizontalAdvance("-8.88e+88"))
+        self.setFixedWidth(_BAR_WIDTH + 8 + self.fontMetrics().horizontalAdvance("≤-8.88e+88"))
 
     def set_scale(self, scale: Scale | None) -> None:
         self.scale = scale
@@ -28,10 +28,12 @@ class ColourBar(QWidget):
         if (scale := self.scale) is None:
             return []
         if scale.relative:
-            return ["+peak", "0", "−peak"] if scale.diverging else ["max", "", "min"]
+            return ["positive", "0", "negative"] if scale.diverging else ["high", "", "low"]
         if scale.low == scale.high:
             return ["", f"{scale.low:.3g}", ""] if scale.low else ["", "", "0"]
-        return [f"{at:.3g}" for at in (scale.high, scale.low / 2 + scale.high / 2, scale.low)]
+        below, above = scale.clipped
+        middle = scale.low / 2 + scale.high / 2
+        return [f"{'≥' * above}{scale.high:.3g}", f"{middle:.3g}", f"{'≤' * below}{scale.low:.3g}"]
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:

@@ -17,6 +17,8 @@ MOST_MAPS = 4096
 MOST_PIXELS = 4_000_000
 _LONGEST_SIDE = 16_384  # QPainter cannot scale much larger images
 _LEVELS = 255  # odd, so that zero has a level of its own
+_TAIL_SHARE = 0.003
+_LEAST_CLIPPED = 2000  # values; among fewer, none counts as an outlier
 NOT_FINITE = THEME.success
 
 
@@ -26,6 +28,7 @@ class Scale:
     high: float
     diverging: bool
     relative: bool  # each map or column is stretched over the colours by itself
+    clipped: tuple[bool, bool]  # whether some values lie below it, and above it
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,10 @@ def colour_maps(block: Array, arrangement: Arrangement, separately: bool) -> Map
         values[~finite] = np.nan
         notes.append("green: NaN or infinite")
     if arrangement.colour is None:
-        within = ((1,) if arrangement.is_table else (1, 2)) if separately else None
-        pixels, scale = _shade(values, within)
+        by_column = separately and arrangement.is_table
+        groups = values[0].T if by_column else values.reshape(count if separately else 1, -1)
+        pixels, scale = _shade(groups, clip=not arrangement.is_table)
+        pixels = (pixels.T if by_column else pixels).reshape(values.shape)
     else:
         order = [2, 1, 0] if arrangement.reversed_colours else [0, 1, 2]
         pixels, scale = _picture(values.take(order, axis=-1, mode="clip")), None  # grey repeats
@@ -88,18 +93,29 @@ def _steps(height: int, width: int, budget: int) -> tuple[int, int]:
     return down, across
 
 
-def _shade(values: Array, within: tuple[int, ...] | None) -> tuple[Array, Scale | None]:
-    lows = np.fmin.reduce(values, axis=within, keepdims=True)
-    highs = np.fmax.reduce(values, axis=within, keepdims=True)
-    low, high = float(np.fmin.reduce(lows, axis=None)), float(np.fmax.reduce(highs, axis=None))
-    diverging = low < 0 < high
-    if diverging:
+def _shade(groups: Array, clip: bool) -> tuple[Array, Scale | None]:
+    """Each row of `groups` gets a scale of its own."""
+    lows, highs = (end.reduce(groups, axis=1, keepdims=True) for end in (np.fmin, np.fmax))
+    least, most = float(np.fmin.reduce(lows, axis=None)), float(np.fmax.reduce(highs, axis=None))
+    if clip and groups.shape[1] >= _LEAST_CLIPPED:
+        lows, highs = _without_outliers(groups, lows, highs)
+    if diverging := least < 0 < most:
         highs = np.maximum(-lows, highs)
-        lows, high = -highs, max(-low, high)
-        low = -high
-    levels = _levels(values, lows, highs, _LEVELS - 1, 0.5 if diverging else 0.5 * (lows != 0))
-    scale = None if math.isnan(low) else Scale(low, high, diverging, within is not None)
-    return ramp(diverging)[levels], scale
+        lows = -highs
+    levels = _levels(groups, lows, highs, _LEVELS - 1, 0.5 if diverging else 0.5 * (lows != 0))
+    low, high = float(lows[0, 0]), float(highs[0, 0])
+    scale = Scale(low, high, diverging, len(groups) > 1, (least < low, most > high))
+    return ramp(diverging)[levels], None if math.isnan(least) else scale
+
+
+def _without_outliers(groups: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
+    """Activations have long tails; a scale that took them in would leave all else dark."""
+    count = groups.shape[1]
+    sample = np.sort(groups[:, np.random.default_rng(0).integers(count, size=min(count, 8000))])
+    tail = int(sample.shape[1] * _TAIL_SHARE)
+    low, high = sample[:, [tail]], sample[:, [-1 - tail]]
+    usable = low < high  # not for a sparse map, nor for one with much NaN
+    return np.where(usable, low, lows), np.where(usable, high, highs)
 
 
 def _picture(values: Array) -> Array:
@@ -112,6 +128,7 @@ def _picture(values: Array) -> Array:
 def _levels(values: Array, low: Array, high: Array, top: int, if_constant: Array | float) -> Array:
     """Works in place. Halves keep the widest range of float64 from overflowing."""
     span = high / 2 - low / 2
+    np.clip(values, low, high, out=values)
     values *= 0.5
     values -= low / 2
     values /= np.where(span > 0, span, 1)

@@ -1,5 +1,6 @@
 """Small widgets that the tensor views share."""
 
+import re
 from collections.abc import Mapping
 
 from PySide6.QtCore import QPointF, Qt, Signal
@@ -21,6 +22,11 @@ def small_font(widget: QWidget, pixels: int = 10) -> QFont:
     font = QFont(widget.font())
     font.setPixelSize(pixels)
     return font
+
+
+def breakable(text: str) -> str:
+    """A label wraps only between words, so it would cut a long name off."""
+    return re.sub(r"\S{24}(?=\S{8})", "\\g<0>\N{ZERO WIDTH SPACE}", text)
 
 
 def tool_button(text: str, tip: str = "", checkable: bool = False) -> QToolButton:

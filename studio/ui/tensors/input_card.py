@@ -33,7 +33,7 @@ from studio.runtime.inputs import (
     prepare_input,
 )
 from studio.ui.panels.form import ElidedLabel
-from studio.ui.tensors.controls import tool_button
+from studio.ui.tensors.controls import breakable, tool_button
 from studio.ui.tensors.input_files import is_data_file, is_picture
 from studio.ui.tensors.latest import Latest
 from studio.ui.text import plain_label
@@ -151,12 +151,14 @@ class InputCard(QFrame):
         sources.addWidget(self.file_name, 100)
         sources.addStretch(1)
         options = QFormLayout()
+        options.setFormAlignment(Qt.AlignmentFlag.AlignVCenter)
         options.addRow("Order", self.channel_order)
         options.addRow("Range", self.value_range)
         self.thumbnail.setFixedSize(_THUMBNAIL)
         self.thumbnail.setAlignment(Qt.AlignmentFlag.AlignCenter)
         picture = QHBoxLayout(self.picture_row)
         picture.setContentsMargins(0, 0, 0, 0)
+        picture.setSpacing(10)
         picture.addWidget(self.thumbnail)
         picture.addLayout(options, 1)
         column = QVBoxLayout(self)
@@ -201,7 +203,7 @@ class InputCard(QFrame):
 
     def _describe(self, text: str, fits: bool = True) -> None:
         for label, used in ((self.description, fits), (self.problem, not fits)):
-            label.setText(text if used else "")
+            label.setText(breakable(text) if used else "")
             label.setVisible(used)
 
     def _show_preview(self, preview: _Preview) -> None:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
+from studio.graph import Array
 from studio.ui.tensors.colouring import Maps
 from studio.ui.tensors.controls import small_font
 from studio.ui.theme import THEME
@@ -76,7 +77,7 @@ class MapGrid(QWidget):
             if self._is_table:
                 self._paint_axes(painter, self.maps)
             painter.setClipRect(self._area().adjusted(-1, -1, 1, 1))
-            self._paint_maps(painter, self.maps)
+            self._paint_maps(painter, self.maps, QRectF(event.rect().adjusted(-1, -1, 1, 1)))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.maps is None:
@@ -155,33 +156,20 @@ class MapGrid(QWidget):
             round(left), round(top), max(1, right - round(left)), max(1, bottom - round(top))
         )
 
-    def _paint_maps(self, painter: QPainter, maps: Maps) -> None:
+    def _paint_maps(self, painter: QPainter, maps: Maps, exposed: QRectF) -> None:
         columns, rows, whole, pitch = self._geometry()
-        seen = self._area().translated(-whole.topLeft())
-        count, height, width = maps.pixels.shape
-        metrics = painter.fontMetrics()
-        room = metrics.horizontalAdvance(self._caption(count - 1)) + 8
-        captioned = count > 1 and pitch.width() >= room * 1.3 and pitch.height() >= 28
-        shrunk = pitch.width() < width and pitch.height() < height
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrunk)
-        shade = QColor(THEME.canvas)
-        shade.setAlpha(170)
+        seen = exposed.translated(-whole.topLeft())
+        count = len(maps.pixels)
+        room = painter.fontMetrics().horizontalAdvance(self._caption(count - 1)) + 6
+        captioned = 0  # in so many columns: all, or for small maps only where a row starts
+        if count > 1 and pitch.width() >= room and pitch.height() >= 14:
+            captioned = columns if pitch.width() >= room * 1.5 and pitch.height() >= 24 else 1
         for down in _visible(seen.top(), seen.bottom(), pitch.height(), rows):
             for across in _visible(seen.left(), seen.right(), pitch.width(), columns):
-                if (number := down * columns + across) >= count:
-                    return
-                tile = self._tile(across, down, whole, pitch)
-                image = QImage(maps.pixels[number].data, width, height, QImage.Format.Format_RGB32)
-                painter.drawImage(tile, image)
-                if pitch.height() >= 14:  # or a map of zeros could not be seen at all
-                    painter.setPen(QColor(THEME.raised))
-                    painter.drawRect(tile.adjusted(0, 0, -1, -1))
-                if captioned:
-                    text = self._caption(number)
-                    size = QSizeF(metrics.horizontalAdvance(text) + 5, metrics.ascent() + 2)
-                    painter.fillRect(tag := QRectF(tile.topLeft(), size), shade)
-                    painter.setPen(QColor(THEME.text))
-                    painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, text)
+                if (number := down * columns + across) < count:
+                    caption = self._caption(number) if across < captioned else ""
+                    tile = self._tile(across, down, whole, pitch)
+                    _paint_map(painter, tile, maps.pixels[number], caption)
 
     def _paint_axes(self, painter: QPainter, maps: Maps) -> None:
         area, tile, (rows, columns) = self._area(), self.map_rect(0), maps.size
@@ -201,6 +189,25 @@ class MapGrid(QWidget):
             )
             if area.left() <= box.center().x() <= area.right() - 12:
                 painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def _paint_map(painter: QPainter, tile: QRectF, pixels: Array, caption: str) -> None:
+    image = QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_RGB32)
+    room = (tile.size() * painter.device().devicePixelRatioF()).toSize().boundedTo(image.size())
+    if room != image.size():
+        # Averaged, so that no row or column is lost; enlarged cells keep their sharp edges.
+        image = image.scaled(room, mode=Qt.TransformationMode.SmoothTransformation)
+    painter.drawImage(tile, image)
+    if tile.height() >= 12:  # or a map of zeros could not be seen at all
+        painter.setPen(QColor(THEME.raised))
+        painter.drawRect(tile.adjusted(0, 0, -1, -1))
+    if caption:
+        metrics, shade = painter.fontMetrics(), QColor(THEME.canvas)
+        shade.setAlpha(170)
+        size = QSizeF(metrics.horizontalAdvance(caption) + 4, metrics.ascent() + 1)
+        painter.fillRect(tag := QRectF(tile.topLeft(), size), shade)
+        painter.setPen(QColor(THEME.text))
+        painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, caption)
 
 
 def _fraction(offset: QPointF, whole: QRectF) -> QPointF:

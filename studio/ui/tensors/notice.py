@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QProgressBar, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
+from studio.ui.tensors.controls import breakable
 from studio.ui.text import plain_label
 from studio.ui.theme import THEME, icon
 
@@ -33,7 +34,7 @@ class Notice(QScrollArea):
 
     def say(self, title: str, detail: str, offer_run: bool = False, busy: bool = False) -> None:
         self.title.setText(title)
-        self.detail.setText(detail)
+        self.detail.setText(breakable(detail))
         self.run_button.setVisible(offer_run)
         self.bar.setVisible(busy)
         self.cancel_button.setVisible(busy)

@@ -181,3 +181,17 @@ def test_a_classifiers_maps_become_a_table_with_named_columns(look, viewer):
     assert view.model.headerData(1, Qt.Orientation.Horizontal) == "dog"
     assert viewer.statistics.rows["Top 1"] == "[dog]  0.75"
     assert [item.array.shape for item in unpack([np.ones(2), [np.ones(3)], None])] == [(2,), (3,)]
+
+
+def test_outliers_do_not_darken_the_maps_and_the_colour_bar_says_so(look):
+    array = np.random.default_rng(0).integers(0, 3, (1, 4, 40, 40))
+    array[0, 0, 0, 0] = 1000
+    assert look(array).colour_bar.labels() == ["≥2", "1", "0"]
+    assert look(array * (array > 2)).colour_bar.labels() == ["1e+03", "500", "0"]
+
+
+def test_each_column_of_a_table_can_have_its_own_scale():
+    table = np.array([[0, 500], [1, 100], [0, 100]])
+    pixels = colour_maps(table, arrangements(Content(table))[0], True).pixels[0]
+    dark, bright = QColor(THEME.canvas).rgb(), QColor(THEME.text).rgb()
+    assert pixels.tolist() == [[dark, bright], [bright, dark], [dark, dark]]

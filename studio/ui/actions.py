@@ -1,0 +1,146 @@
+"""Every command of the window, in one table: its menu, text, keys, icon and when it applies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from studio.ui.window import MainWindow
+    from studio.ui.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    text: str
+    perform: Callable[[MainWindow], object]
+    keys: tuple[str, ...] = ()
+    icon: str = ""
+    applies: Callable[[MainWindow], object] = lambda _: True
+
+
+def _on_document(
+    name: str,
+    text: str,
+    perform: Callable[[Workspace], object],
+    keys: tuple[str, ...] = (),
+    icon: str = "",
+    applies: Callable[[Workspace], object] = lambda _: True,
+) -> Command:
+    return Command(
+        name,
+        text,
+        lambda window: window.workspace and perform(window.workspace),
+        keys,
+        icon,
+        lambda window: window.workspace and applies(window.workspace),
+    )
+
+
+def _has_document(window: MainWindow) -> bool:
+    return window.workspace is not None
+
+
+# None is a separator.
+MENUS: dict[str, list[Command | None]] = {
+    "&File": [
+        Command("new", "&New", lambda w: w.files.new("onnx"), ("Ctrl+N",), "new"),
+        Command("new_ir", "New OpenVINO &IR v7", lambda w: w.files.new("ie")),
+        Command("open", "&Open…", lambda w: w.files.choose_and_open(), ("Ctrl+O",), "open"),
+        Command("example", "Open E&xample", lambda w: w.files.open_example()),
+        None,
+        Command("save", "&Save", lambda w: w.files.save(), ("Ctrl+S",), "save", _has_document),
+        Command(
+            "save_as",
+            "Save &As…",
+            lambda w: w.files.save_as(),
+            ("Ctrl+Shift+S",),
+            "",
+            _has_document,
+        ),
+        Command(
+            "export",
+            "&Export ONNX…",
+            lambda w: w.files.choose_and_export(),
+            ("Ctrl+E",),
+            "export",
+            _has_document,
+        ),
+        None,
+        Command("quit", "&Quit", lambda w: w.quit(), ("Ctrl+Q",)),
+    ],
+    "&Edit": [
+        _on_document(
+            "undo",
+            "&Undo",
+            lambda w: w.document.undo(),
+            ("Ctrl+Z",),
+            "undo",
+            lambda w: w.document.history.last_done,
+        ),
+        _on_document(
+            "redo",
+            "&Redo",
+            lambda w: w.document.redo(),
+            ("Ctrl+Shift+Z", "Ctrl+Y"),
+            "redo",
+            lambda w: w.document.history.last_undone,
+        ),
+        None,
+        # The canvas takes Tab itself; elsewhere Tab moves the focus.
+        _on_document("add", "&Add Layer…\tTab", lambda w: w.ask_for_op()),
+        _on_document(
+            "delete",
+            "&Delete",
+            lambda w: w.delete(),
+            ("Del",),
+            "",
+            lambda w: w.session.selection or w.session.selected_wire,
+        ),
+        _on_document(
+            "join",
+            "Delete and &Join",
+            lambda w: w.delete_and_join(),
+            ("Ctrl+Del",),
+            "",
+            lambda w: w.session.selection,
+        ),
+        None,
+        _on_document("select_all", "Select A&ll", lambda w: w.canvas.select_all(), ("Ctrl+A",)),
+        _on_document("find", "&Find…", lambda w: w.ask_for_layer(), ("Ctrl+F",), "find"),
+    ],
+    "&View": [
+        _on_document("zoom_in", "Zoom &In", lambda w: w.canvas.zoom_in(), ("Ctrl++", "Ctrl+=")),
+        _on_document("zoom_out", "Zoom &Out", lambda w: w.canvas.zoom_out(), ("Ctrl+-",)),
+        _on_document("zoom_reset", "&Actual Size", lambda w: w.canvas.set_zoom(1.0), ("Ctrl+1",)),
+        _on_document("fit", "&Fit to Window", lambda w: w.canvas.fit(), ("Ctrl+0",), "fit"),
+        _on_document(
+            "arrange", "A&rrange All", lambda w: w.canvas.arrange_all(), ("Ctrl+L",), "arrange"
+        ),
+        None,
+    ],
+    "&Run": [
+        _on_document("run", "&Run", lambda w: w.run(), ("F5",), "run"),
+        Command("cancel", "&Cancel\tEsc", lambda w: w.cancel(), (), "stop", lambda w: w.busy),
+    ],
+}
+
+TOOLBAR = (
+    "new",
+    "open",
+    "save",
+    "export",
+    None,
+    "undo",
+    "redo",
+    None,
+    "find",
+    "fit",
+    "arrange",
+    None,
+    "run",
+    "cancel",
+)
+CANVAS_MENU = ("add", None, "delete", "join", None, "fit", "arrange")

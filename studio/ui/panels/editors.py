@@ -1,0 +1,235 @@
+"""An editor for each kind of attribute value."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSizePolicy, QSpinBox, QWidget
+
+from studio.graph import ElementType, Tensor
+from studio.ops import Attribute, values
+from studio.ops.values import BAD_VALUE, ValueKind
+
+_SPIN_LIMIT = 2**31 - 1
+_MAX_TYPED_ELEMENTS = 64
+_UNSET = "not set"
+
+
+class Editor(QObject):
+    """Shows one value. `entered` fires for the user's changes only; None means "unset it"."""
+
+    entered = Signal(object)
+    rejected = Signal(str)  # what was typed is no value of this kind
+
+    def __init__(self, widget: QWidget) -> None:
+        super().__init__(widget)
+        self.widget = widget
+        widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        widget.setMinimumWidth(70)
+        widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        widget.installEventFilter(self)
+
+    def show(self, value: Any) -> None:
+        self.widget.blockSignals(True)
+        self._display(value)
+        self.widget.blockSignals(False)
+
+    def mark(self, invalid: bool) -> None:
+        if bool(self.widget.property("invalid")) != invalid:
+            self.widget.setProperty("invalid", invalid)
+            self.widget.style().unpolish(self.widget)
+            self.widget.style().polish(self.widget)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        # Scrolling the panel must not change the model, and once a value is entered, undo
+        # belongs to the document and not to the text field.
+        scrolls_past = event.type() == QEvent.Type.Wheel and not self.widget.hasFocus()
+        undoes = (
+            event.type() == QEvent.Type.ShortcutOverride
+            and isinstance(event, QKeyEvent)
+            and not self._is_being_typed()
+            and any(
+                map(event.matches, (QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo))
+            )
+        )
+        if scrolls_past or undoes:
+            event.ignore()
+        return scrolls_past or undoes
+
+    def _display(self, value: Any) -> None:
+        raise NotImplementedError
+
+    def _is_being_typed(self) -> bool:
+        return False
+
+
+class TextEditor(Editor):
+    def __init__(self, kind: ValueKind[Any], placeholder: str = _UNSET) -> None:
+        self._field = QLineEdit(placeholderText=placeholder, maxLength=2**31 - 1)
+        super().__init__(self._field)
+        self._kind = kind
+        self._field.editingFinished.connect(self._finish)
+
+    def _display(self, value: Any) -> None:
+        try:
+            text = "" if value is None else self._kind.format(self._kind.coerce(value))
+        except BAD_VALUE:
+            text = str(value)
+        if text != self._field.text():
+            self._field.setText(text)
+            self._field.setCursorPosition(0)
+
+    def _is_being_typed(self) -> bool:
+        return self._field.isModified()
+
+    def _finish(self) -> None:
+        if not self._field.isModified():
+            return
+        text = self._field.text()
+        self._field.setModified(False)
+        try:
+            value = self._kind.parse(text) if text.strip() else None
+        except BAD_VALUE:
+            self.rejected.emit(f"{text!r} is not {self._kind.description}.")
+        else:
+            self.entered.emit(value)
+
+
+class _FixedEditor(Editor):
+    """For values that have no text form."""
+
+    def __init__(self) -> None:
+        self._field = QLineEdit(readOnly=True, placeholderText=_UNSET)
+        super().__init__(self._field)
+
+    def _display(self, value: Any) -> None:
+        shown = value.type if isinstance(value, Tensor) else value
+        if isinstance(value, tuple | bytes):
+            shown = f"{len(value):,} {'bytes' if isinstance(value, bytes) else 'items'}"
+        self._field.setText("" if value is None else str(shown))
+        self._field.setCursorPosition(0)
+
+
+class _IntEditor(Editor):
+    def __init__(self) -> None:
+        self._box = QSpinBox(keyboardTracking=False)
+        super().__init__(self._box)
+        self._box.setRange(-_SPIN_LIMIT, _SPIN_LIMIT)
+        self._box.valueChanged.connect(self.entered)
+
+    def _display(self, value: Any) -> None:
+        self._box.setValue(value)
+
+
+class _BoolEditor(Editor):
+    def __init__(self) -> None:
+        self._box = QCheckBox()
+        super().__init__(self._box)
+        self._box.toggled.connect(self.entered)
+
+    def _display(self, value: Any) -> None:
+        self._box.setChecked(bool(value))
+
+
+class ChoiceEditor(Editor):
+    def __init__(self, choices: list[Any]) -> None:
+        self._box = QComboBox()
+        super().__init__(self._box)
+        self._choices = choices
+        self._box.addItems([_UNSET if choice is None else str(choice) for choice in choices])
+        self._box.activated.connect(lambda row: self.entered.emit(self._choices[row]))
+
+    def _display(self, value: Any) -> None:
+        self._box.setCurrentIndex(self._choices.index(value) if value in self._choices else -1)
+        self._box.setPlaceholderText(str(value))
+
+
+def is_typeable(tensor: Tensor) -> bool:
+    """Whether the tensor is small and plain enough to edit as text."""
+    element = tensor.element
+    plain = element.is_native and (element.is_float or element.is_integer or element.bits == 8)
+    return plain and not tensor.is_missing and 0 < tensor.count <= _MAX_TYPED_ELEMENTS
+
+
+def tensor_kind(element: ElementType | None) -> ValueKind[Tensor]:
+    """Tensors as bracketed lists. Without an element type, whole numbers give int64."""
+
+    def parse(text: str) -> Tensor:
+        listed = text if text.lstrip().startswith("[") or "," not in text else f"[{text}]"
+        typed = np.array(json.loads(listed))
+        if typed.dtype.kind not in "bif":
+            raise ValueError(text)
+        wanted = element or (ElementType.FLOAT32 if typed.dtype.kind == "f" else None)
+        with np.errstate(all="ignore"):
+            tensor = Tensor.from_array(typed, wanted)
+        if not tensor.element.is_float and not np.array_equal(tensor.array(), typed):
+            raise ValueError(text)
+        return tensor
+
+    def format_values(tensor: Tensor) -> str:
+        array = tensor.array()
+        # By way of text, so that a float32 shows its own shortest digits.
+        shortest = array.astype(str).astype(float) if tensor.element.is_float else array
+        return json.dumps(shortest.tolist())
+
+    description = "a number, or a list such as [1, -1], that fits the element type"
+    return ValueKind(description, values.TENSOR.coerce, parse, format_values)
+
+
+def editor_kind(spec: Attribute[Any], value: Any) -> str:
+    """Which editor suits this value; a form is rebuilt when that changes."""
+    well_formed = value is not None and spec.objection(value) != spec.kind.description
+    if spec.kind is values.OPAQUE or isinstance(value, bytes | dict):
+        return "fixed"
+    if spec.kind is values.TENSOR:
+        return "tensor" if value is None or (well_formed and is_typeable(value)) else "fixed"
+    if spec.kind is values.STRINGS and well_formed:
+        survives = spec.kind.parse(spec.kind.format(value)) == value
+        return "text" if survives else "fixed"
+    if spec.kind is values.ELEMENT or (spec.choices and spec.kind in (values.STRING, values.INT)):
+        return "choice"
+    if spec.kind is values.BOOL and (well_formed or value is None):
+        return "bool"
+    return (
+        "int" if spec.kind is values.INT and well_formed and abs(value) <= _SPIN_LIMIT else "text"
+    )
+
+
+def make_editor(spec: Attribute[Any], value: Any) -> Editor:
+    match editor_kind(spec, value):
+        case "fixed":
+            return _FixedEditor()
+        case "tensor":
+            return TextEditor(tensor_kind(value.element if value else None))
+        case "choice":
+            choices = list(spec.choices or ElementType)
+            can_unset = spec.default is None and not spec.required and spec.initial is None
+            return ChoiceEditor([None, *choices] if can_unset else choices)
+        case "bool":
+            return _BoolEditor()
+        case "int":
+            return _IntEditor()
+    return TextEditor(spec.kind)
+
+
+def improvised_spec(key: str, value: Any) -> Attribute[Any]:
+    """For an attribute that the op's definition does not know: the kind of its present value."""
+    single: dict[type, ValueKind[Any]] = {
+        bool: values.BOOL,
+        int: values.INT,
+        float: values.FLOAT,
+        str: values.STRING,
+        Tensor: values.TENSOR,
+    }
+    lists: dict[type, ValueKind[Any]] = {
+        int: values.INTS,
+        float: values.FLOATS,
+        str: values.STRINGS,
+    }
+    is_list = isinstance(value, tuple) and value
+    kind = lists.get(type(value[0])) if is_list else single.get(type(value))
+    return Attribute(kind or values.OPAQUE, key=key)

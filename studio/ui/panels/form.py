@@ -1,0 +1,68 @@
+"""The two-column page that the inspector's contents are made of."""
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QGridLayout, QLabel, QVBoxLayout, QWidget
+
+from studio.ui.text import plain_label, plain_tooltip
+
+_LABEL_WIDTH = 124
+
+
+class ElidedLabel(QLabel):
+    """Shortens its text in the middle; the tooltip has all of it."""
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        super().setText(" ".join(text.splitlines()))
+        self.setToolTip(plain_tooltip(text))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(1, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideMiddle, area.width()
+        )
+        with QPainter(self) as painter:
+            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, text)
+
+
+class Form(QWidget):
+    def __init__(self, title: str, subtitle: str = "") -> None:
+        super().__init__()
+        self._grid = QGridLayout()
+        self._grid.setColumnStretch(1, 1)
+        self._grid.setHorizontalSpacing(8)
+        self._grid.setVerticalSpacing(5)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(10, 2, 10, 10)
+        layout.setSpacing(2)
+        layout.addWidget(ElidedLabel(title, "title"))
+        if subtitle:
+            layout.addWidget(ElidedLabel(subtitle, "muted"))
+        layout.addSpacing(6)
+        layout.addLayout(self._grid)
+        layout.addStretch()
+
+    def add_wide(self, widget: QWidget) -> None:
+        self._grid.addWidget(widget, self._grid.rowCount(), 0, 1, 2)
+
+    def add_heading(self, text: str) -> None:
+        self.add_wide(plain_label(text, "heading"))
+
+    def add_row(self, name: str, content: QWidget | str, doc: str = "") -> None:
+        label = ElidedLabel(name)
+        label.setMaximumWidth(_LABEL_WIDTH)
+        label.setMinimumWidth(min(label.sizeHint().width() + 2, _LABEL_WIDTH))
+        label.setToolTip(plain_tooltip(f"{name}\n{doc}".strip()))
+        row = self._grid.rowCount()
+        self._grid.addWidget(label, row, 0)
+        field = ElidedLabel(content, "muted") if isinstance(content, str) else content
+        self._grid.addWidget(field, row, 1)

@@ -1,0 +1,91 @@
+"""Shows, and edits, whatever is selected."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QScrollArea, QWidget
+
+from studio.document.summary import parameter_count
+from studio.graph import Connection
+from studio.ops import Kind
+from studio.ui.panels.form import Form
+from studio.ui.panels.layer_form import LayerForm
+from studio.ui.session import Session
+from studio.ui.text import counted, plain_label
+
+_MAX_TERMINAL_ROWS = 20
+
+
+class Inspector(QScrollArea):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.setWidgetResizable(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        session.selection_changed.connect(self._refresh)
+        session.problems_changed.connect(self._refresh)
+        self._shown_layer: int | None = None
+        self._refresh()
+
+    @property
+    def form(self) -> LayerForm | None:
+        page = self.widget()
+        return page if isinstance(page, LayerForm) else None
+
+    def _refresh(self) -> None:
+        session, form = self._session, self.form
+        same_layer = session.current is not None and session.current == self._shown_layer
+        if form and same_layer and form.structure() == form.built_for:
+            form.refresh()
+            return
+        self._shown_layer = session.current
+        scrolled = self.verticalScrollBar().value() if same_layer else 0
+        if session.current is not None:
+            self._replace(LayerForm(session, session.current))
+        elif session.selection:
+            self._replace(Form(counted(len(session.selection), "layer"), "Select one to edit it"))
+        elif session.selected_wire:
+            self._replace(self._wire_page(session.selected_wire))
+        else:
+            self._replace(self._network_page())
+        self.verticalScrollBar().setValue(scrolled)
+
+    def _replace(self, page: QWidget) -> None:
+        # The old page may be in the middle of the signal that led here, and losing the focus
+        # must not make it enter a value for a layer that is gone.
+        if form := self.form:
+            for editor in form.editors.values():
+                editor.blockSignals(True)
+        if old := self.takeWidget():
+            old.setParent(self)
+            old.hide()
+            old.deleteLater()
+        self.setWidget(page)
+
+    def _wire_page(self, wire: Connection) -> Form:
+        model = self._session.document.analysis
+        source, target = model.network[wire.source.layer], model.network[wire.target.layer]
+        page = Form("Wire", str(model.type(wire.source)))
+        page.add_row("Tensor", model.network.tensor_name(wire.source))
+        page.add_row("From", f"{source.name} · {model.op(source).output_label(wire.source.slot)}")
+        label = model.op(target).input_label(target, wire.target.slot)
+        page.add_row("To", f"{target.name} · {label}")
+        return page
+
+    def _network_page(self) -> Form:
+        document = self._session.document
+        model = document.analysis
+        page = Form("Network", model.dialect.title)
+        page.add_row("Format", document.format)
+        page.add_row(
+            "Layers", f"{len(model.layers_of(Kind.COMPUTE) + model.layers_of(Kind.UNKNOWN)):,}"
+        )
+        page.add_row("Parameters", f"{parameter_count(model):,}")
+        inputs = {layer.name: layer.outputs[0] for layer in model.layers_of(Kind.INPUT)}
+        for heading, ports in (("Inputs", inputs), ("Outputs", model.outputs())):
+            if ports:
+                page.add_heading(heading)
+            for name, port in list(ports.items())[:_MAX_TERMINAL_ROWS]:
+                page.add_row(name, str(model.type(port)))
+            if len(ports) > _MAX_TERMINAL_ROWS:
+                page.add_row("", f"and {len(ports) - _MAX_TERMINAL_ROWS} more")
+        page.add_wide(plain_label("\nSelect a layer to edit it.", "muted"))
+        return page

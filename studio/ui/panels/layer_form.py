@@ -1,0 +1,244 @@
+"""The inspector's page for one layer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QMessageBox, QPushButton
+
+from studio.graph import ElementType, InputPort, Layer, LayerId, Port, Role, Severity, Tensor
+from studio.ops import Attribute, Kind, values
+from studio.rewrite import Edit
+from studio.ui.panels.editors import (
+    ChoiceEditor,
+    Editor,
+    TextEditor,
+    editor_kind,
+    improvised_spec,
+    is_typeable,
+    make_editor,
+    tensor_kind,
+)
+from studio.ui.panels.form import ElidedLabel, Form
+from studio.ui.session import Session
+from studio.ui.text import first_paragraph, message_box, plain_label, plain_tooltip
+
+_MAX_PORT_ROWS = 40
+_OUTPUT_COUNT = Attribute(values.INT, key="count")
+_MAX_OUTPUTS = 1024
+
+
+@dataclass(frozen=True)
+class _Field:
+    editor: Editor
+    read: Callable[[], Any]
+    attribute: str | None = None
+
+
+class LayerForm(Form):
+    """`refresh` updates it in place, which keeps the focus, for as long as `structure` holds."""
+
+    def __init__(self, session: Session, layer: LayerId) -> None:
+        self._session, self._model, self._id = session, session.document.analysis, layer
+        self._op = op = self._model.op(layer)
+        super().__init__(
+            str(self._layer.op), "Unknown op" if op.kind is Kind.UNKNOWN else op.category
+        )
+        self.editors: dict[str, Editor] = {}
+        self._fields: list[_Field] = []
+        self._types: list[tuple[ElidedLabel, Callable[[], str]]] = []
+        self.built_for = self.structure()
+        self.problems = plain_label(role="error", wrap=True)
+        self.problems.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.add_wide(self.problems)
+        self._add_field(
+            "Name",
+            TextEditor(values.STRING, ""),
+            lambda: self._layer.name,
+            lambda edit, name: edit.rename(layer, name or ""),
+        )
+        self._add_attributes()
+        self._add_inputs()
+        self._add_outputs()
+        if op.doc:
+            self.add_heading("About")
+            self.add_wide(plain_label(first_paragraph(op.doc), "muted", wrap=True))
+        self.refresh()
+
+    @property
+    def _layer(self) -> Layer:
+        return self._model.network[self._id]
+
+    def structure(self) -> object:
+        layer = self._layer
+        editors = [(spec.key, editor_kind(spec, self._value(spec))) for spec in self._specs()]
+        tensors = [v.element for v in layer.attributes.values() if isinstance(v, Tensor)]
+        inputs = [(self._is_typed_in(port), self._element_of(port)) for port in layer.inputs]
+        return layer.id, layer.op, editors, tensors, inputs, len(layer.output_slots)
+
+    def refresh(self) -> None:
+        problems = self._session.problems_of(self._id)
+        self.problems.setText("\n".join(f"{item.message} {item.hint}".strip() for item in problems))
+        self.problems.setVisible(bool(problems))
+        has_error = any(item.severity is Severity.ERROR for item in problems)
+        self.problems.setProperty("role", "error" if has_error else "warning")
+        self.problems.style().polish(self.problems)
+        at_fault = {item.attribute for item in problems if item.attribute}
+        for field in self._fields:
+            field.editor.show(field.read())
+            field.editor.mark(field.attribute in at_fault)
+        for label, describe in self._types:
+            label.setText(describe())
+
+    def _specs(self) -> list[Attribute[Any]]:
+        stored, known = self._layer.attributes, self._op.attributes
+        # A setting steers generated weights; a layer with trained ones has none.
+        specs = [s for s in known.values() if not s.hidden and (s.key in stored or not s.setting)]
+        specs.sort(key=lambda spec: not spec.setting)
+        return specs + [improvised_spec(key, stored[key]) for key in stored if key not in known]
+
+    def _value(self, spec: Attribute[Any]) -> Any:
+        return self._layer.attributes.get(spec.key, spec.default)
+
+    def _add_attributes(self) -> None:
+        specs = self._specs()
+        if specs:
+            self.add_heading("Attributes")
+        for spec in specs:
+            value = self._value(spec)
+            write = partial(self._write_attribute, spec.key)
+            name = spec.key.replace("_", " ") if spec.setting else spec.key
+            read = partial(self._value, spec)
+            self._add_field(name, make_editor(spec, value), read, write, spec)
+            if isinstance(value, Tensor) and is_typeable(value):
+                self._add_element_choice(spec.key)
+        if self._op.makes_weights:
+            self.reinitialise = QPushButton("Re-initialise Weights")
+            self.reinitialise.setToolTip("Replace the weights with fresh ones of the right shape")
+            self.reinitialise.clicked.connect(self._ask_to_reinitialise)
+            self.add_wide(self.reinitialise)
+
+    def _write_attribute(self, key: str, edit: Edit, value: Any) -> None:
+        edit.set_attribute(self._id, key, value)
+
+    def _add_element_choice(self, key: str) -> None:
+        def cast(edit: Edit, element: ElementType) -> None:
+            present = self._layer.attributes[key].array().astype(element.dtype)
+            edit.set_attribute(self._id, key, present)
+
+        plain = [e for e in ElementType if is_typeable(Tensor(e, (), b""))]
+        self._add_field(
+            "element", ChoiceEditor(plain), lambda: self._layer.attributes[key].element, cast
+        )
+
+    def _add_inputs(self) -> None:
+        layer = self._layer
+        if layer.input_slots:
+            self.add_heading("Inputs")
+        for port in layer.inputs[:_MAX_PORT_ROWS]:
+            name = self._op.input_label(layer, port.slot)
+            if self._is_typed_in(port):
+                editor = TextEditor(tensor_kind(self._element_of(port)), "wire it, or type values")
+                read, write = partial(self._constant_at, port), partial(self._write_constant, port)
+                self._add_field(name, editor, read, write)
+            else:
+                self._add_type_row(name, partial(self._describe_input, port))
+        self._note_rest(len(layer.input_slots))
+
+    def _add_outputs(self) -> None:
+        layer, op = self._layer, self._op
+        if layer.output_slots:
+            self.add_heading("Outputs")
+        can_vary = any(port.variadic or port.optional for port in op.outputs)
+        if can_vary and not layer.bodies and op.output_count(layer.attributes) is None:
+            self._add_field(
+                "count",
+                make_editor(_OUTPUT_COUNT, 1),
+                lambda: len(self._layer.output_slots),
+                lambda edit, count: edit.set_output_count(layer, min(max(count, 1), _MAX_OUTPUTS)),
+            )
+        for port in layer.outputs[:_MAX_PORT_ROWS]:
+            self._add_type_row(op.output_label(port.slot), partial(self._describe, port))
+            self._add_type_row("", partial(self._model.network.tensor_name, port))
+        self._note_rest(len(layer.output_slots))
+
+    def _note_rest(self, count: int) -> None:
+        if count > _MAX_PORT_ROWS:
+            self.add_row("", f"and {count - _MAX_PORT_ROWS} more")
+
+    def _add_type_row(self, name: str, describe: Callable[[], str]) -> None:
+        self._types.append((label := ElidedLabel(role="muted"), describe))
+        self.add_row(name, label)
+
+    def _describe(self, port: Port) -> str:
+        fact = self._model.fact(port)
+        return "not known yet" if fact.blocked else str(fact.type)
+
+    def _describe_input(self, port: InputPort) -> str:
+        return self._describe(port) if self._model.network.source_of(port) else "not connected"
+
+    def _constant_at(self, port: InputPort) -> Tensor | None:
+        source = self._model.network.source_of(port)
+        is_constant = source and self._model.op(source.layer).kind is Kind.CONSTANT
+        return self._model.fact(port).constant if is_constant else None
+
+    def _element_of(self, port: InputPort) -> ElementType | None:
+        constant = self._constant_at(port)
+        return constant.element if constant else None
+
+    def _is_typed_in(self, port: InputPort) -> bool:
+        """Whether the port takes a small constant, such as a shape, that can be typed here."""
+        if port.slot == 0 or self._op.role(self._layer, port.slot) is not Role.DATA:
+            return False
+        constant = self._constant_at(port)
+        return is_typeable(constant) if constant else not self._model.network.source_of(port)
+
+    def _write_constant(self, port: InputPort, edit: Edit, tensor: Tensor | None) -> None:
+        if tensor is None:
+            edit.clear_input(port)
+        else:
+            edit.set_constant(port, tensor)
+
+    def _add_field(
+        self,
+        name: str,
+        editor: Editor,
+        read: Callable[[], Any],
+        write: Callable[[Edit, Any], object],
+        spec: Attribute[Any] | None = None,
+    ) -> None:
+        def enter(value: Any) -> None:
+            if not self._session.edit(f"Change {name}", lambda edit: write(edit, value)):
+                editor.show(read())
+
+        def reject(reason: str) -> None:
+            self._session.refused.emit(f"{name}: {reason}")
+            editor.show(read())
+
+        editor.entered.connect(enter)
+        editor.rejected.connect(reject)
+        editor.widget.setToolTip(plain_tooltip(spec.doc if spec else ""))
+        self._fields.append(_Field(editor, read, spec.key if spec else None))
+        self.editors[spec.key if spec else name] = editor
+        self.add_row(name, editor.widget, spec.doc if spec else "")
+
+    def _ask_to_reinitialise(self) -> None:
+        session, layer = self._session, self._layer
+
+        def reinitialise() -> None:
+            session.edit("Re-initialise Weights", lambda edit: edit.initialise_weights(layer))
+
+        ports = [p for p in layer.inputs if self._op.role(layer, p.slot) is Role.WEIGHTS]
+        if all(tensor.generated for tensor in filter(None, map(self._constant_at, ports))):
+            reinitialise()
+            return
+        text = f"Discard the trained weights of {layer.name!r} for random ones?"
+        box = message_box(self.window(), QMessageBox.Icon.Warning, "Re-initialise Weights", text)
+        box.addButton("Discard Weights", QMessageBox.ButtonRole.AcceptRole)
+        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+        box.accepted.connect(reinitialise)
+        box.open()

@@ -1,0 +1,71 @@
+"""The ops that can be added, to search and to drag onto the canvas."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QMimeData, Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from studio.ops import Category, Op
+from studio.ui.op_drag import op_to_mime
+from studio.ui.search import find_ops
+from studio.ui.text import first_paragraph, plain_tooltip
+from studio.ui.theme import THEME, category_icon, icon
+
+_OPEN_AT_FIRST = (Category.IO, Category.LAYER)
+
+
+class _OpItem(QTreeWidgetItem):
+    def __init__(self, op: Op) -> None:
+        super().__init__([op.id.name])
+        self.op = op
+        self.setIcon(0, category_icon(op.category.name))
+        self.setToolTip(0, plain_tooltip(f"{op.id}\n{first_paragraph(op.doc)}"))
+
+
+class _OpTree(QTreeWidget):
+    def mimeData(self, items: Sequence[QTreeWidgetItem]) -> QMimeData:
+        item = items[0]
+        return op_to_mime(item.op.id) if isinstance(item, _OpItem) else QMimeData()
+
+
+class Palette(QWidget):
+    chosen = Signal(object)  # OpId, by double click or Enter
+
+    def __init__(self, ops: Sequence[Op]) -> None:
+        super().__init__()
+        self._ops = ops
+        self.search = QLineEdit(placeholderText="Search ops", clearButtonEnabled=True)
+        self.search.addAction(icon("find", THEME.muted), QLineEdit.ActionPosition.LeadingPosition)
+        self.search.textChanged.connect(self._fill)
+        self.search.returnPressed.connect(lambda: self._choose(self.tree.currentItem()))
+        self.tree = _OpTree()
+        self.tree.setHeaderHidden(True)
+        self.tree.setIndentation(12)
+        self.tree.setDragDropMode(QTreeWidget.DragDropMode.DragOnly)
+        self.tree.setExpandsOnDoubleClick(False)
+        self.tree.itemActivated.connect(self._choose)
+        self.tree.itemClicked.connect(lambda item: item.setExpanded(not item.isExpanded()))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(8, 0, 8, 8)
+        layout.addWidget(self.search)
+        layout.addWidget(self.tree)
+        self._fill("")
+
+    def _fill(self, query: str) -> None:
+        self.tree.clear()
+        self.tree.setRootIsDecorated(not query.strip())
+        if query.strip():
+            self.tree.addTopLevelItems([_OpItem(op) for op in find_ops(query, self._ops)])
+            self.tree.setCurrentIndex(self.tree.model().index(0, 0))
+            return
+        for category in dict.fromkeys(op.category for op in self._ops):
+            group = QTreeWidgetItem(self.tree, [category.value])
+            group.setFlags(Qt.ItemFlag.ItemIsEnabled)
+            group.setForeground(0, QColor(THEME.muted))
+            group.addChildren([_OpItem(op) for op in self._ops if op.category is category])
+            group.setExpanded(category in _OPEN_AT_FIRST)
+
+    def _choose(self, item: QTreeWidgetItem | None) -> None:
+        if isinstance(item, _OpItem):
+            self.chosen.emit(item.op.id)

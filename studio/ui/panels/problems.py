@@ -1,0 +1,78 @@
+"""The list of diagnostics. Choosing one jumps to its port."""
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtWidgets import QListView, QStackedLayout, QWidget
+
+from studio.graph import Diagnostic, Severity
+from studio.ui.session import Session
+from studio.ui.text import counted, plain_label, plain_tooltip
+from studio.ui.theme import THEME, icon
+
+_ROOT = QModelIndex()
+_COLOURS = {Severity.ERROR: THEME.error, Severity.WARNING: THEME.warning}
+
+
+class _Problems(QAbstractListModel):
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._session = session
+        self.items: list[Diagnostic] = []
+
+    def reload(self) -> None:
+        self.beginResetModel()
+        self.items = self._session.problems()
+        self.endResetModel()
+
+    def rowCount(self, parent: QModelIndex | QPersistentModelIndex = _ROOT) -> int:
+        return len(self.items)
+
+    def data(self, index: QModelIndex | QPersistentModelIndex, role: int = 0) -> object:
+        item = self.items[index.row()]
+        if role == Qt.ItemDataRole.DecorationRole:
+            return icon(item.severity.value, _COLOURS[item.severity])
+        layer = self._session.document.network.layers.get(-1 if item.layer is None else item.layer)
+        text = f"{layer.name}\n{item.message}" if layer else item.message
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tooltip(f"{text}\n{item.hint}".strip())
+        if role == Qt.ItemDataRole.DisplayRole:
+            # The inspector gives the hint for a layer, but nothing else would for the network.
+            return text if layer else f"{text} {item.hint}".strip()
+        return None
+
+
+class ProblemsPanel(QWidget):
+    counted = Signal(str)  # such as "1 error, 2 warnings"; empty if there is nothing
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._model = _Problems(session, self)
+        self.list = QListView()
+        self.list.setModel(self._model)
+        self.list.setWordWrap(True)
+        self.list.setResizeMode(QListView.ResizeMode.Adjust)
+        self.list.setLayoutMode(QListView.LayoutMode.Batched)
+        self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.clicked.connect(self._jump)
+        self.list.activated.connect(self._jump)
+        self._all_clear = plain_label("No problems.", "muted")
+        self._all_clear.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self._all_clear)
+        self._pages.addWidget(self.list)
+        session.problems_changed.connect(self.refresh)
+
+    @property
+    def items(self) -> list[Diagnostic]:
+        return self._model.items
+
+    def refresh(self) -> None:
+        self._model.reload()
+        self._pages.setCurrentWidget(self.list if self.items else self._all_clear)
+        counts = {kind: sum(item.severity is kind for item in self.items) for kind in Severity}
+        self.counted.emit(", ".join(counted(n, kind.value) for kind, n in counts.items() if n))
+
+    def _jump(self, index: QModelIndex) -> None:
+        if (where := self.items[index.row()].where) is not None:
+            self._session.reveal(where)

@@ -1,0 +1,149 @@
+"""The canvas and panels of one open document, and the commands that act on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from PySide6.QtCore import QObject, QPoint
+from PySide6.QtWidgets import QApplication, QWidget
+
+from studio.document import Document
+from studio.graph import Array, LayerId, OpId
+from studio.ops import Op
+from studio.progress import Progress
+from studio.rewrite import Edit
+from studio.ui.canvas import Canvas, Prepared, prepare
+from studio.ui.panels.inputs import InputsPanel
+from studio.ui.panels.inspector import Inspector
+from studio.ui.panels.palette import Palette
+from studio.ui.panels.problems import ProblemsPanel
+from studio.ui.picker import Choice, Picker
+from studio.ui.runs import Runs
+from studio.ui.search import find_layers, find_ops, listed_ops
+from studio.ui.session import Session
+from studio.ui.tensors import TensorPanel
+from studio.ui.theme import category_icon
+
+_MAX_FOUND_LAYERS = 100
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A document with all that is slow to make for it."""
+
+    document: Document
+    scene: Prepared
+    ops: list[Op]
+    inputs: dict[str, Array] = field(default_factory=dict)  # if there are any, it runs at once
+
+    @staticmethod
+    def of(document: Document, progress: Progress) -> Loaded:
+        """Call this on the loading thread."""
+        return Loaded(document, prepare(document.analysis, progress), listed_ops(document.analysis))
+
+
+class Workspace(QObject):
+    def __init__(self, loaded: Loaded, parent: QObject) -> None:
+        super().__init__(parent)
+        self.document = loaded.document
+        self._ops = loaded.ops
+        self.session = Session(self.document, self)
+        self.runs = Runs(self.session)
+        for name, array in loaded.inputs.items():
+            self.runs.set_source(name, array)
+        self.canvas = Canvas(self.session, prepared=loaded.scene)
+        self.picker = Picker(self.canvas)
+        self.palette = Palette(loaded.ops)
+        self.problems = ProblemsPanel(self.session)
+        self.inspector = Inspector(self.session)
+        self.inputs = InputsPanel(self.session, self.runs)
+        self.tensors = TensorPanel(self.session, self.runs)
+        self.canvas.add_requested.connect(self.ask_for_op)
+        self.palette.chosen.connect(self._add)
+
+    @property
+    def panels(self) -> dict[str, QWidget]:
+        """By the title of their dock."""
+        return {
+            "Palette": self.palette,
+            "Problems": self.problems,
+            "Inspector": self.inspector,
+            "Inputs": self.inputs,
+            "Tensors": self.tensors,
+        }
+
+    def run(self) -> None:
+        finish_typing()
+        self.runs.start()
+
+    def cancel(self) -> bool:
+        """Stop the innermost thing that is going on; False if there is nothing."""
+        return self.picker.dismiss() or self.canvas.cancel_gesture() or self.runs.cancel()
+
+    def ask_for_op(self, at: QPoint | None = None) -> None:
+        def search(query: str) -> list[Choice]:
+            return [
+                Choice(
+                    category_icon(op.category.name),
+                    op.id.name,
+                    op.category,
+                    partial(self._add, op.id),
+                )
+                for op in find_ops(query, self._ops)
+            ]
+
+        splices = self.session.current is not None or self.session.selected_wire
+        self.picker.ask("Insert a layer at the selection" if splices else "Add a layer", search, at)
+
+    def ask_for_layer(self) -> None:
+        model = self.document.analysis
+
+        def search(query: str) -> list[Choice]:
+            return [
+                Choice(
+                    category_icon(model.op(layer).category.name),
+                    layer.name,
+                    layer.op.name,
+                    partial(self.reveal, layer.id),
+                )
+                for layer in find_layers(query, model, _MAX_FOUND_LAYERS)
+            ]
+
+        self.picker.ask("Find a layer by name, op or tensor", search, None)
+
+    def delete(self) -> None:
+        if wire := self.session.selected_wire:
+            self.session.edit("Delete Wire", lambda edit: edit.disconnect(wire))
+        else:
+            self.session.edit("Delete", partial(self._remove_selection, join=False))
+
+    def delete_and_join(self) -> None:
+        self.session.edit("Delete and Join", partial(self._remove_selection, join=True))
+
+    def close(self) -> None:
+        self.runs.close()
+        self.session.close()
+        for part in (self.canvas, *self.panels.values(), self):
+            part.deleteLater()
+
+    def _remove_selection(self, edit: Edit, join: bool) -> None:
+        for layer in self.session.selection:
+            # A selected constant may have gone with its consumer already.
+            if layer in edit.network.layers:
+                (edit.remove_and_join if join else edit.remove_layer)(layer)
+
+    def _add(self, op: OpId) -> None:
+        self.canvas.add_op(op)
+        self.canvas.setFocus()
+
+    def reveal(self, layer: LayerId) -> None:
+        if layer in self.document.network.layers:
+            self.session.reveal(layer)
+
+
+def finish_typing() -> None:
+    """Enter what stands in the focused field, as the user expects a run or a save to include it."""
+    if widget := QApplication.focusWidget():
+        widget.clearFocus()
+        widget.setFocus()
