@@ -5,8 +5,9 @@ from typing import Any
 
 from studio.cli.terminal import counted, table
 from studio.document import Document
+from studio.document.summary import parameter_count
 from studio.formats.references import missing_weight_files
-from studio.graph import UNKNOWN, Dim, Severity, Tensor, TensorType
+from studio.graph import UNKNOWN, Dim, Severity, TensorType
 from studio.ops import Kind
 
 Report = dict[str, Any]
@@ -15,16 +16,13 @@ Report = dict[str, Any]
 def contents(document: Document) -> Report:
     model = document.analysis
     ops: Counter[str] = Counter()
-    unknown, parameters = set(), 0
+    unknown = set()
     pending = [model.network]
     while pending:
         for layer in pending.pop():
             pending += layer.bodies.values()
             kind = model.op(layer).kind
-            if kind is Kind.CONSTANT:
-                values = layer.attributes.values()
-                parameters += sum(value.count for value in values if isinstance(value, Tensor))
-            elif kind in (Kind.COMPUTE, Kind.UNKNOWN):
+            if kind in (Kind.COMPUTE, Kind.UNKNOWN):
                 ops[str(layer.op)] += 1
             if kind is Kind.UNKNOWN:
                 unknown.add(str(layer.op))
@@ -35,7 +33,7 @@ def contents(document: Document) -> Report:
         "outputs": [_tensor(name, model.type(port)) for name, port in model.outputs().items()],
         "ops": dict(sorted(ops.items(), key=lambda item: (-item[1], item[0]))),
         "unknown_ops": sorted(unknown),
-        "parameters": parameters,
+        "parameters": parameter_count(model),
         "missing_files": sorted(missing_weight_files(model.network)),
     }
 
