@@ -120,7 +120,7 @@ class Windowed(Op):
         return replace(super().template(), awaits_weights=True)
 
     def adapt(self, ctx: InferContext) -> Values:
-        """The initial lists are for images; other data gets them with as many values as it needs."""
+        """The initial lists are for images; other data gets as many values as it needs."""
         rank = len(ctx.shape(self.data, 3, 5)) - 2
         return {
             key: spec.initial[:1] * rank
