@@ -55,3 +55,14 @@ def test_a_change_made_by_way_of_an_error_is_still_noticed(document):
         set_stride(document, stride)
     assert codes(document) == ["unknown-op"]
     assert shape_of(document, "mystery") is None
+
+
+def test_an_outputs_type_is_not_saved_a_second_time(document, tmp_path):
+    document.save(tmp_path / "copy.onnx")
+    assert onnx.load(tmp_path / "copy.onnx") == onnx.load(tmp_path / "model.onnx")
+
+
+def test_a_stale_output_type_warns_once(tmp_path):
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[3] y) { y = Relu(x) }'
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    assert codes(studio.open(tmp_path / "model.onnx")) == ["stale-shape"]

@@ -35,7 +35,10 @@ def input_ports(schema: OpSchema) -> list[Input]:
 
 
 def output_ports(schema: OpSchema) -> list[Output]:
-    return [Output(**_port_fields(port)) for port in schema.outputs]
+    ports = [_port_fields(port) for port in schema.outputs]
+    # Outputs are told apart by position, so one before a required one must be there too.
+    last = max((slot for slot, port in enumerate(ports) if not port["optional"]), default=-1)
+    return [Output(**port | {"optional": slot > last}) for slot, port in enumerate(ports)]
 
 
 def attributes(schema: OpSchema) -> list[Attribute[Any]]:

@@ -8,10 +8,10 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
-from studio.formats.onnx.conventions import text
+from studio.dialects.onnx.proto_text import text
+from studio.dialects.onnx.type_protos import read_type, write_type
 from studio.formats.onnx.tensor_reader import TensorReader
 from studio.formats.onnx.tensor_writer import TensorWriter
-from studio.formats.onnx.value_types import read_type, write_type
 from studio.graph import ElementType, Tensor, TensorType
 from studio.ops.values import BAD_VALUE, ValueKind
 

@@ -2,7 +2,7 @@
 
 from onnx import NodeProto
 
-from studio.errors import FormatError
+from studio.dialects.onnx.proto_text import text
 from studio.graph import Layer, OpId
 
 INPUT = OpId("onnx", "Input")
@@ -18,13 +18,6 @@ MAX_NESTING = 30
 TOO_DEEP = f"its subgraphs are nested more than {MAX_NESTING} deep, which is not supported"
 
 MAX_FILE_SIZE = 2**31 - 1  # of any protobuf message
-
-
-def text(value: str | bytes) -> str:
-    """Protobuf hands out bytes for a text field that is not UTF-8."""
-    if isinstance(value, bytes):
-        raise FormatError(f"it is damaged: the name {value[:60]!r} is not UTF-8 text")
-    return value
 
 
 def normal_domain(domain: str) -> str:

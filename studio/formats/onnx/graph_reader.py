@@ -21,13 +21,14 @@ from typing import Any
 
 from onnx import FunctionProto, GraphProto, NodeProto, TensorProto, ValueInfoProto
 
+from studio.dialects.onnx import DIALECT
+from studio.dialects.onnx.proto_text import text
+from studio.dialects.onnx.type_protos import read_hint, read_type
 from studio.errors import FormatError
 from studio.formats.onnx import conventions
 from studio.formats.onnx.attributes import holds_graph, residue_of, take_attribute
-from studio.formats.onnx.conventions import text
 from studio.formats.onnx.opsets import PLAIN_INITIALIZERS_IR
 from studio.formats.onnx.tensor_reader import TensorReader
-from studio.formats.onnx.value_types import read_hint, read_type
 from studio.graph import (
     BLANK_SLOT,
     InputPort,
@@ -52,6 +53,7 @@ class FileReading:
 
     tensors: TensorReader
     ir_version: int
+    environment: Values  # the model's opsets and functions
     ops: dict[tuple[str, str, str], OpId] = field(default_factory=dict)
     hints: dict[bytes, TensorType | None] = field(default_factory=dict)
 
@@ -80,6 +82,7 @@ class GraphReader:
         self._at = 0  # the node whose bodies are being read
         self._ports: dict[str, OutputPort] = {}
         self._value_info: dict[str, list[tuple[int, bytes, TensorType | None]]] = {}
+        self._output_hints: dict[str, TensorType] = {}
         self.captured: list[str] = []
 
     def read_graph(
@@ -88,6 +91,7 @@ class GraphReader:
         self._index_value_info(graph.value_info)
         self._add_sources(graph, progress)
         outputs = [(text(value.name), *self._take_value(value)) for value in graph.output]
+        self._output_hints = {name: hint for name, _, hint in outputs if hint}
         self._add_nodes(graph.node, [name for name, _, _ in outputs], progress)
         self._add_outputs(outputs)
         for name in ("node", "initializer", "sparse_initializer", "input", "output", "value_info"):
@@ -288,7 +292,7 @@ class GraphReader:
         if node.captures:
             inputs += [Slot(key, Role.CAPTURE) for key in node.captures]
         outputs = [
-            Slot(item, hint=self._take_hint(item, slot, record)) if item else BLANK_SLOT
+            Slot(item, hint=self._produced_hint(node, item, slot)) if item else BLANK_SLOT
             for slot, item in enumerate(node.outputs)
         ]
         layer = self._builder.add(
@@ -297,6 +301,13 @@ class GraphReader:
         for slot, item in enumerate(node.outputs):
             if item and item not in self._ports:
                 self._ports[item] = OutputPort(layer.id, slot)
+
+    def _produced_hint(self, node: _Node, name: str, slot: int) -> TensorType | None:
+        hint = self._take_hint(name, slot, node.record)
+        if hint or name not in self._output_hints:
+            return hint
+        # Only an unknown op needs a graph output's type. On others a stale one would warn twice.
+        return None if DIALECT.find(node.op, self._file.environment) else self._output_hints[name]
 
     def _connect(self, layer: int, node: _Node) -> None:
         for slot, name in enumerate((*node.inputs, *node.captures)):

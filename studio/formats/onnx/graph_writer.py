@@ -8,13 +8,13 @@ from typing import Any
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, ValueInfoProto
 
+from studio.dialects.onnx.type_protos import read_type, write_type
 from studio.errors import FormatError
 from studio.formats.onnx import conventions
 from studio.formats.onnx.attributes import UNWRITABLE, put_attribute
 from studio.formats.onnx.graph_reader import PLAIN_TENSOR
 from studio.formats.onnx.naming import TensorNames, refuse
 from studio.formats.onnx.tensor_writer import TensorWriter
-from studio.formats.onnx.value_types import read_type, write_type
 from studio.graph import (
     ANY_TYPE,
     InputPort,
@@ -271,11 +271,14 @@ class GraphWriter:
             for name, position, residue in self._network.properties.get("unused_value_info", ())
             if name not in self._written
         ]
+        # A graph's outputs carry their own types; a function's are only names.
+        outputs = self._names.outputs if isinstance(graph, GraphProto) else []
+        typed = {source for _, source, _ in outputs}
         for layer in self._network:
             recorded = layer.record.get("value_info", ())
             for index, slot in enumerate(layer.output_slots):
                 places = [(at, residue) for owner, at, residue in recorded if owner == index]
-                if slot.hint and not places:
+                if slot.hint and not places and OutputPort(layer.id, index) not in typed:
                     places = [(float("inf"), b"")]
                 if places and (name := self._names.ports[OutputPort(layer.id, index)]):
                     entries += [(at, name, residue, slot.hint) for at, residue in places]

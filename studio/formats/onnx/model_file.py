@@ -7,8 +7,9 @@ from pathlib import Path, PureWindowsPath
 from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, TensorProto
 
+from studio.dialects.onnx.proto_text import text
 from studio.errors import FormatError
-from studio.formats.onnx.conventions import MAX_FILE_SIZE, TOO_DEEP, text
+from studio.formats.onnx.conventions import MAX_FILE_SIZE, TOO_DEEP
 
 _IR_VERSION_TAG = b"\x08"  # the field with which ONNX's own writers begin
 

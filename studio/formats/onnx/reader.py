@@ -5,9 +5,10 @@ from typing import Any
 
 from onnx import FunctionProto
 
+from studio.dialects.onnx.proto_text import text
 from studio.errors import FormatError
 from studio.formats.onnx.attributes import residue_of, take_attribute
-from studio.formats.onnx.conventions import function_key, normal_domain, text
+from studio.formats.onnx.conventions import function_key, normal_domain
 from studio.formats.onnx.graph_reader import FileReading, GraphReader
 from studio.formats.onnx.model_file import parse_model
 from studio.formats.onnx.opsets import read_opsets
@@ -23,8 +24,8 @@ def read(path: Path, progress: Progress) -> Network:
     opsets = read_opsets(model)
     if "" not in opsets and not all(normal_domain(node.domain) for node in model.graph.node):
         raise FormatError("it names no opset for its standard ops, so it is cut short or damaged")
-    file = FileReading(TensorReader(path.absolute().parent), model.ir_version)
     properties: dict[str, Any] = {"format": f"onnx-opset-{opsets.get('', 1)}", "opsets": opsets}
+    file = FileReading(TensorReader(path.absolute().parent), model.ir_version, properties)
     for function in model.functions:
         key = function_key(function.domain, function.name, function.overload)
         if key in properties.setdefault("functions", {}):
