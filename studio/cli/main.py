@@ -145,7 +145,11 @@ def run(
 @studio.command()
 @_file
 @click.argument("out", type=_PATH)
-@click.option("--to", metavar="FORMAT", help="onnx or project. By default, what OUT's suffix says.")
+@click.option(
+    "--to",
+    metavar="FORMAT",
+    help="onnx, project, or an IR model's own version. By default, what OUT's suffix says.",
+)
 @_outputs
 def convert(file: Path, out: Path, to: str | None, outputs: Sequence[str]) -> None:
     """Write a model in another format.
@@ -153,7 +157,9 @@ def convert(file: Path, out: Path, to: str | None, outputs: Sequence[str]) -> No
     If OUT exists and another program wrote it, it is kept with .bak added.
     """
     from studio.document import Document
+    from studio.formats.writing import refuse_own_weights
 
+    refuse_own_weights(file, out)
     with working() as progress:
         document = Document.open(file, progress)
         try:

@@ -10,6 +10,7 @@ from studio.document import Document
 from studio.document.running import check_input_names, named_ports
 from studio.errors import StudioError
 from studio.formats import format_of
+from studio.formats.writing import refuse_own_weights
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
 from studio.runtime.inputs import FileInput, array_keys
@@ -26,6 +27,8 @@ def run_model(
     """Returns the lines to print."""
     if save and format_of(save):
         raise StudioError(f"--save would put arrays over the model {save}. Name an .npz file.")
+    if save:
+        refuse_own_weights(file, save)
     document = Document.open(file, progress)
     try:
         snapshot = document.snapshot()

@@ -48,6 +48,12 @@ def write_file(path: Path) -> Iterator[BinaryIO]:
         yield stream
 
 
+def refuse_own_weights(model: Path, target: Path) -> None:
+    """Raises if something made from a model is about to replace that model's weights file."""
+    if os.path.lexists(target) and real_path(target) in map(real_path, present_side_files(model)):
+        raise failure("save", target, f"it holds the weights of {model.name}. Choose another name.")
+
+
 class _Staging:
     def __init__(self, swap: Swap) -> None:
         self._swap = swap

@@ -237,3 +237,14 @@ def test_a_terminal_gets_progress_and_an_ascii_one_gets_escapes(tmp_path):
         os.close(ours)
         assert rb"float32 1\xd72" in child.stdout.read()
     assert b"Checking shapes" in shown
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["run", "old.xml", "--save", "old.bin"], ["convert", "old.xml", "old.bin", "--to", "onnx"]],
+)
+def test_nothing_is_written_over_the_models_own_weights(studio, tmp_path, arguments):
+    write_ir(tmp_path / "old.xml", 2)
+    before = files_in(tmp_path)
+    assert "holds the weights of old.xml" in studio(*arguments, status=2)
+    assert files_in(tmp_path) == before

@@ -38,7 +38,9 @@ def output_ports(schema: OpSchema) -> list[Output]:
     ports = [_port_fields(port) for port in schema.outputs]
     # Outputs are told apart by position, so one before a required one must be there too.
     last = max((slot for slot, port in enumerate(ports) if not port["optional"]), default=-1)
-    return [Output(**port | {"optional": slot > last}) for slot, port in enumerate(ports)]
+    for port in ports[: last + 1]:
+        port["optional"] = False
+    return [Output(**port) for port in ports]
 
 
 def attributes(schema: OpSchema) -> list[Attribute[Any]]:

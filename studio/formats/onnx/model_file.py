@@ -26,15 +26,17 @@ def parse_model(path: Path) -> ModelProto:
         if "depth" in str(error).lower():
             raise FormatError(TOO_DEEP) from None
         if data.startswith(_IR_VERSION_TAG):
-            raise FormatError("it is cut short or damaged") from None
+            raise FormatError("it is cut short or damaged. Copy it again.") from None
         raise FormatError("it is not an ONNX model") from None
     # Protobuf accepts many other files, and any model that ends between two fields.
     if model.ir_version <= 0:
         raise FormatError("it is not an ONNX model")
     if not model.HasField("graph"):
-        raise FormatError("it has no graph, so it is cut short or not an ONNX model")
+        raise FormatError(
+            "it has no graph, so it is cut short or not an ONNX model. Copy it again."
+        )
     if model.ir_version >= 3 and not model.opset_import:
-        raise FormatError("it names no opset, so it is cut short or damaged")
+        raise FormatError("it names no opset, so it is cut short or damaged. Copy it again.")
     return model
 
 

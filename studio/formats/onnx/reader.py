@@ -23,7 +23,9 @@ def read(path: Path, progress: Progress) -> Network:
     model = parse_model(path)
     opsets = read_opsets(model)
     if "" not in opsets and not all(normal_domain(node.domain) for node in model.graph.node):
-        raise FormatError("it names no opset for its standard ops, so it is cut short or damaged")
+        raise FormatError(
+            "its standard ops have no opset, so it is cut short or damaged. Copy it again."
+        )
     properties: dict[str, Any] = {"format": f"onnx-opset-{opsets.get('', 1)}", "opsets": opsets}
     file = FileReading(TensorReader(path.absolute().parent), model.ir_version, properties)
     for function in model.functions:

@@ -122,7 +122,7 @@ class Encoder:
                 return {"network": self.network(value)}
             case str() | int():
                 return value
-            case np.integer() | np.float32() | np.float16() | np.bool_():
+            case np.generic() if isinstance(value, (np.integer, np.float32, np.float16, np.bool_)):
                 return self._value(value.item())
         raise FormatError(f"a project cannot hold a value of type {type(value).__name__}.")
 
