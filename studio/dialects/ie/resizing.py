@@ -58,6 +58,7 @@ class Pooling(Windowed):
         op = "AvgPool" if ctx.attr(self.method) == "avg" else "MaxPool"
         if op == "AvgPool":
             attributes["exclude-pad"] = ctx.attr(self.exclude_pad)
+            attributes["count_overhang"] = False
         pooled = ctx.emit(op, operand(ctx, self.data), **attributes)
         counts = self.output_shape(ctx)[2:]
         if counts == output_sizes(window, sizes):

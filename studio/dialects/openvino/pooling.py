@@ -110,11 +110,14 @@ class MaxPool(Pooling):
 
 @DIALECT.op("AvgPool")
 class AvgPool(Pooling):
-    """The mean of each window (AvgPool-1). What hangs over the end of the pads never counts."""
+    """The mean of each window (AvgPool-1)."""
 
     exclude_pad = Attribute(
         BOOL, key="exclude-pad", required=True, initial=True, doc="Padding does not count."
     )
+    # Where there is padding and it counts, OpenVINO also counts what ceil lets hang over its end.
+    # The engine of IR v1-v7 did not. No file has this attribute.
+    count_overhang = Attribute(BOOL, default=True, hidden=True)
 
     def pool(
         self,
@@ -129,7 +132,7 @@ class AvgPool(Pooling):
         mean = ctx.emit(
             "AveragePool", ctx.value(self.data), count_include_pad=int(counts_pads), **attributes
         )
-        if not counts_pads:
+        if not counts_pads or ctx.attr(self.count_overhang):
             return mean
         factors = [
             _overhang_factors(ctx, *each) for each in zip(window, floored, sizes, strict=True)
