@@ -40,6 +40,13 @@ def _coerce_float(value: Any) -> float:
     return float(value)
 
 
+def _format_float(value: float) -> str:
+    """Files hold float32, whose shortest digits read 1e-05 and not 9.999999747378752e-06."""
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    return str(float(str(single)) if float(single) == value else value)
+
+
 def _coerce_bool(value: Any) -> bool:
     if value not in (0, 1):
         raise ValueError(value)
@@ -106,7 +113,7 @@ def _list_of(item: ValueKind[T], description: str, separators: str) -> ValueKind
 
 
 INT: ValueKind[int] = ValueKind("a whole number", operator.index, _parse_int)
-FLOAT: ValueKind[float] = ValueKind("a number", _coerce_float, float)
+FLOAT: ValueKind[float] = ValueKind("a number", _coerce_float, float, _format_float)
 BOOL: ValueKind[bool] = ValueKind("true or false", _coerce_bool, _parse_bool)
 STRING: ValueKind[str] = ValueKind("text", _coerce_str, str)
 INTS = _list_of(INT, "a list of whole numbers", r"[,\s]")

@@ -29,7 +29,7 @@ _PROJECT = "Network Studio project", ".studio"
 
 
 class FileCommands:
-    """One job at a time. Commands that arrive meanwhile wait, except that a new load ends the old."""
+    """One job at a time. Later commands wait, except that a new load ends the old one."""
 
     def __init__(self, window: MainWindow) -> None:
         self._window = window

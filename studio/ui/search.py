@@ -49,7 +49,7 @@ def listed_ops(model: Analysed) -> list[Op]:
     """What can be added to this network, in the palette's order."""
     order = {category: place for place, category in enumerate(Category)}
     ops = [op for op in model.dialect.catalogue(model.environment) if op.listed]
-    return sorted(ops, key=lambda op: (order[op.category], str(op.id).casefold()))
+    return sorted(ops, key=lambda op: (order[op.category], op.id.domain, op.id.name.casefold()))
 
 
 def find_ops(query: str, ops: Sequence[Op]) -> list[Op]:

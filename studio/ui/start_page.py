@@ -53,7 +53,7 @@ def _card(action: QAction, mark: str, title: str, text: str) -> QPushButton:
     card.setAccessibleName(title)
     card.setAutoDefault(True)
     card.setCursor(Qt.CursorShape.PointingHandCursor)
-    card.setFixedSize(236, 160)
+    card.setFixedSize(236, 148)
     card.clicked.connect(action.trigger)
     layout = QVBoxLayout(card)
     layout.setContentsMargins(18, 16, 18, 12)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtCore import QEvent, QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QApplication,
@@ -47,7 +47,7 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.workspace: Workspace | None = None
-        self.files = FileCommands(self)
+        self.files: FileCommands = FileCommands(self)
         self.status = StatusBar()
         self.commands: dict[str, QAction] = {}
         self.docks: dict[str, QDockWidget] = {}
@@ -108,7 +108,7 @@ class MainWindow(QMainWindow):
         new.canvas.show_start()
         new.canvas.setFocus()
         # Scripts and people take the file's name in the title to mean that the graph is there.
-        self.layout().activate()
+        QApplication.sendPostedEvents(self, QEvent.Type.LayoutRequest)
         new.canvas.repaint()
         self.refresh()
         if loaded.inputs:
@@ -195,7 +195,7 @@ class MainWindow(QMainWindow):
         self.status.say("The run failed")
         layer, workspace = getattr(error, "layer", None), self.workspace
         offer = None
-        if workspace and layer in workspace.document.network.layers:
+        if workspace and layer is not None and layer in workspace.document.network.layers:
             offer = "Show Layer", partial(workspace.reveal, layer)
         self.notice.tell("error", str(error), offer)
 
@@ -223,7 +223,7 @@ class MainWindow(QMainWindow):
         menus = {title: self.menuBar().addMenu(title) for title in MENUS}
         for title, commands in MENUS.items():
             self.commands.update({c.name: self._make_action(c) for c in commands if c})
-            self._fill(menus[title], [command and command.name for command in commands])
+            self._fill(menus[title], [item.name if item else None for item in commands])
         return menus
 
     def _make_action(self, command: Command) -> QAction:

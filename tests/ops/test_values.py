@@ -29,3 +29,11 @@ def test_typed_text(kind, text, expected):
 def test_text_of_the_wrong_kind(kind, text):
     with pytest.raises(ValueError):
         kind.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(9.999999747378752e-06, "1e-05"), (0.1, "0.1"), (1e300, "1e+300"), (1 / 3, str(1 / 3))],
+)
+def test_a_float32_shows_its_own_shortest_digits(value, text):
+    assert values.FLOAT.format(value) == text

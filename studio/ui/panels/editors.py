@@ -116,10 +116,11 @@ class _FixedEditor(Editor):
 
 class _IntEditor(Editor):
     def __init__(self) -> None:
-        self._box = QSpinBox(keyboardTracking=False)
+        self._box = QSpinBox()
+        self._box.setKeyboardTracking(False)
         super().__init__(self._box)
         self._box.setRange(-_SPIN_LIMIT, _SPIN_LIMIT)
-        self._box.valueChanged.connect(self.entered)
+        self._box.valueChanged.connect(self.entered.emit)
 
     def _display(self, value: Any) -> None:
         self._box.setValue(value)
@@ -129,7 +130,7 @@ class _BoolEditor(Editor):
     def __init__(self) -> None:
         self._box = QCheckBox()
         super().__init__(self._box)
-        self._box.toggled.connect(self.entered)
+        self._box.toggled.connect(self.entered.emit)
 
     def _display(self, value: Any) -> None:
         self._box.setChecked(bool(value))
