@@ -115,7 +115,7 @@ class Convolution(Windowed):
 
     def settings_from_weights(self, ctx: InferContext) -> Values:
         shape = ctx.type(self.filters).shape if ctx.connected(self.filters) else None
-        if not is_static(shape) or len(shape) < 3 + self.group_axes:
+        if not is_static(shape) or 0 in shape or len(shape) < 3 + self.group_axes:
             return {}
         groups, outputs, _, *kernel = (1,) * (1 - self.group_axes) + shape
         found = {"output_channels": groups * outputs, "kernel": tuple(kernel), "groups": groups}

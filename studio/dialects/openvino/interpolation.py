@@ -1,6 +1,6 @@
 """Resizing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,7 @@ from studio.ops.values import BOOL, FLOAT, INTS, STRING
 _COORDINATE_MODES = (
     "half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners",
 )  # fmt: skip
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,
@@ -61,7 +61,7 @@ class _Resizing:
     def onnx_agrees_on_size(self) -> bool:
         if self.scale is None or not isinstance(self.before, int):
             return True
-        return self.before != self.after == int(np.float32(self.scale) * np.float32(self.before))
+        return self.after == int(np.float32(self.scale) * np.float32(self.before))
 
 
 @DIALECT.op("Interpolate", opset=4)
@@ -144,7 +144,10 @@ class Interpolate(Op):
         pairs = zip(axes, targets, strict=True)
         if port is self.sizes or values is None:
             return [_Resizing(a, shape[a], n) for a, n in pairs if n != shape[a] or n == UNKNOWN]
-        return [_Resizing(a, shape[a], _scaled(shape[a], s), s) for a, s in pairs if s != 1]
+        scales = zip(axes, values.ravel().tolist(), strict=True)
+        scaled = [_Resizing(a, shape[a], _scaled(shape[a], s), s) for a, s in scales if s != 1]
+        # OpenVINO leaves an axis alone if its size stays, whatever the scale.
+        return [item for item in scaled if item.after != item.before or item.after == UNKNOWN]
 
     def lower(self, ctx: LowerContext) -> Value:
         if ctx.connected(self.axes):
@@ -251,7 +254,7 @@ def _source_positions(how: str, before: int, after: int, scale: float | None) ->
     if how == "align_corners":
         return index * (before - 1) / (after - 1)
     if how == "asymmetric":
-        return index / factor
+        return np.asarray(index / factor)
     return (index + 0.5) / factor - (0 if how == "tf_half_pixel_for_nn" else 0.5)
 
 
@@ -259,4 +262,4 @@ def _cubic(distance: Array, a: float) -> Array:
     """Keys' kernel."""
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
     far = a * (((distance - 5) * distance + 8) * distance - 4)
-    return np.where(distance <= 1, near, far)
+    return np.asarray(np.where(distance <= 1, near, far))

@@ -66,7 +66,12 @@ class MatMul(Op):
             if self._is_transposed(ctx, port):
                 order = [*range(rank - 2), rank - 1, rank - 2]
                 operands[port.slot] = folding.transpose(ctx, operands[port.slot], order)
-        return ctx.emit("MatMul", *operands)
+        if 1 not in ranks or max(ranks) == 1:
+            return ctx.emit("MatMul", *operands)
+        # ONNX Runtime fuses a Transpose into a product with a vector, and then ignores it.
+        vector = ranks.index(1)
+        operands[vector] = folding.unsqueeze(ctx, operands[vector], [vector])
+        return ctx.emit("Squeeze", ctx.emit("MatMul", *operands), ctx.ints([vector - 2]))
 
     def adapt(self, ctx: InferContext) -> Values:
         return self.settings_from_weights(ctx)

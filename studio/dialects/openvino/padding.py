@@ -76,8 +76,11 @@ class Pad(Op):
             (UNKNOWN,) * len(shape) if (pads := ctx.dims(port)) is None else pads
             for port in (self.pads_begin, self.pads_end)
         )
+        mode = ctx.attr(self.pad_mode)
         with ctx.blaming(self.pads_begin):
-            return TensorType(element, padded_shape(shape, begin, end, ctx.attr(self.pad_mode)))
+            padded_shape(shape, begin, (0,) * len(shape), mode)
+        with ctx.blaming(self.pads_end):
+            return TensorType(element, padded_shape(shape, begin, end, mode))
 
     def lower(self, ctx: LowerContext) -> Value:
         mode = ctx.attr(self.pad_mode)

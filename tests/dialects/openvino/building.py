@@ -48,7 +48,7 @@ class Net:
         the values of a constant."""
         domain, _, name = op.rpartition(".")
         with self.document.edit("Add") as edit:
-            inputs = [self._source(edit, operand) for operand in operands]
+            inputs = [self.source(edit, operand) for operand in operands]
             layer = edit.add_layer(
                 OpId("openvino", name, domain), inputs=inputs, attributes=attributes
             )
@@ -57,7 +57,7 @@ class Net:
         self.last = self.document.network[layer.id]
         return self.last
 
-    def _source(self, edit, operand):
+    def source(self, edit, operand):
         if isinstance(operand, studio.Layer | studio.OutputPort):
             return operand
         if not isinstance(operand, Fed):
@@ -94,7 +94,7 @@ class Net:
         ports = ports or self.last.outputs
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "model.onnx"
-            write_model(self.lowered(ports), path)
+            write_model(self.lowered(ports), path, "onnx")
             onnx.checker.check_model(path, full_check=True)
             session = onnxruntime.InferenceSession(path)
             feeds = {item.name: self.feeds[item.name] for item in session.get_inputs()}
