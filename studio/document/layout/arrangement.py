@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from studio.document.layout.boxes import Box
 from studio.document.layout.columns import horizontal_centres
 from studio.document.layout.faces import Face, face_of, host_of
+from studio.document.layout.flow import flow_order
 from studio.document.layout.ordering import order_ranks
 from studio.document.layout.ranking import rank_layers
 from studio.graph import LayerId, Network, Position
-from studio.graph.traversal import topological_order
 from studio.ops import Analysed
 from studio.progress import Progress, silent, tracked
 
 RANK_GAP = 40
-_STUB_ROOM = 22
+_EXTRA_ROOM = 22
 _SLOPE = 0.09  # extra gap for each pixel that a wire travels sideways, so that it does not lie flat
 _MAX_SLOPE_ROOM = 90
 _PART_GAP = 64
@@ -51,7 +51,7 @@ def arrange_faces(
 
 
 def _parts(network: Network, faces: Mapping[LayerId, Face]) -> list[list[LayerId]]:
-    """The connected groups of layers, each in topological order."""
+    """The connected groups of layers, each in flow order."""
     neighbours: dict[LayerId, list[LayerId]] = {layer: [] for layer in faces}
     for target, source in network.sources.items():
         if target.layer in faces and source.layer in faces:
@@ -59,7 +59,7 @@ def _parts(network: Network, faces: Mapping[LayerId, Face]) -> list[list[LayerId
             neighbours[source.layer].append(target.layer)
     parts: list[list[LayerId]] = []
     part_of: dict[LayerId, list[LayerId]] = {}
-    for layer in filter(faces.__contains__, topological_order(network)):
+    for layer in filter(faces.__contains__, flow_order(network)):
         if layer not in part_of:
             parts.append([])
             pending = [layer]
@@ -80,7 +80,7 @@ def _arrange_part(
     boxes = {}
     top = 0.0
     for rank in ranked.ranks:
-        top += _STUB_ROOM * (not ranked.stub_targets.isdisjoint(rank))
+        top += _EXTRA_ROOM * (not ranked.roomy_above.isdisjoint(rank))
         bottom = top
         for vertex in rank:
             if not ranked.is_lane(vertex):
@@ -90,5 +90,5 @@ def _arrange_part(
                 bottom = max(bottom, top + face.height)
         travel = [abs(xs[v] - xs[link.other]) for v in rank for link in ranked.below[v]]
         top = bottom + RANK_GAP + round(min(max(travel, default=0) * _SLOPE, _MAX_SLOPE_ROOM))
-        top += _STUB_ROOM * (not ranked.stub_sources.isdisjoint(rank))
+        top += _EXTRA_ROOM * (not ranked.roomy_below.isdisjoint(rank))
     return boxes

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TypeAlias
 
+import numpy as np
+
 from studio.document.layout.boxes import Box
-from studio.graph import Position
+from studio.graph import Array, Position
 
 Route: TypeAlias = tuple[Position, ...]
 Cubic: TypeAlias = tuple[Position, Position, Position, Position]
 
 TURN_REACH = 30  # how far the handles of a U-turn stick out
+_TURN_DEPTH = 0.75 * TURN_REACH  # and how far the curve does
 
 # The fractions of its width and height that an S-curve has covered, at even steps.
 _STEPS = [step / 32 for step in range(33)]
@@ -28,6 +31,15 @@ def cubics(route: Route) -> Iterator[Cubic]:
         yield (x0, y0), (x0, handles), (x1, handles), (x1, y1)
 
 
+def runs_back(route: Route) -> bool:
+    return route[0][1] == route[1][1]
+
+
+def upright(route: Route) -> Route:
+    """The knots from top to bottom, without U-turns."""
+    return tuple(sorted(route[1:-1], key=lambda knot: knot[1])) if runs_back(route) else route
+
+
 def flatten(route: Route, steps: int = 12) -> list[Position]:
     """Points along the route, to be joined by straight lines."""
     points = [route[0]]
@@ -41,8 +53,12 @@ def flatten(route: Route, steps: int = 12) -> list[Position]:
 
 
 def enters(route: Sequence[Position], box: Box) -> bool:
-    """Whether the route passes through the box. U-turns do not count."""
-    for start, end in pairwise(route):
+    """Whether the route passes through the box. A U-turn counts as all that it encloses."""
+    for index, (start, end) in enumerate(pairwise(route)):
+        if start[1] == end[1]:
+            apex = start[0], start[1] + (-_TURN_DEPTH if index else _TURN_DEPTH)
+            if Box.around([apex, end]).overlaps(box):
+                return True
         (x0, y0), (x1, y1) = (start, end) if start[1] < end[1] else (end, start)
         if y0 < y1 and y0 < box.bottom and box.top < y1:
             first = max(bisect_left(_DOWN, (box.top - y0) / (y1 - y0)) - 1, 0)
@@ -51,6 +67,17 @@ def enters(route: Sequence[Position], box: Box) -> bool:
             if min(a, b) < box.right and box.left < max(a, b):
                 return True
     return False
+
+
+def crossings(first: Route, second: Route) -> int:
+    def parted(route: Route, by: Route) -> Array:
+        """For each piece of `by` and of `route`: does the line of the one part the other's ends?"""
+        points, cutter = (np.array(flatten(each)) @ (1, 1j) for each in (route, by))
+        left = ((points - cutter[:-1, None]) * np.diff(cutter).conj()[:, None]).imag > 0
+        differ: Array = left[:, :-1] != left[:, 1:]
+        return differ
+
+    return int((parted(first, second) & parted(second, first).T).sum())
 
 
 def nearest(route: Route, point: Position) -> tuple[float, Position]:

@@ -108,7 +108,9 @@ def _sort_inputs(
     model: Analysed, op: Op, layer: Layer
 ) -> tuple[list[Row], list[InputPort], list[InputPort]]:
     """The inputs that are rows, those on the top edge, and the spare ones."""
-    rows, on_top, spare = [], [], []
+    rows: list[Row] = []
+    on_top: list[InputPort] = []
+    spare: list[InputPort] = []
     stored = len(layer.input_slots)
     for slot in range(stored if layer.bodies else max(stored, len(op.inputs))):
         port, spec = InputPort(layer.id, slot), op.input_spec(slot)

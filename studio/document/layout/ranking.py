@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from studio.document.layout.faces import Face
@@ -30,8 +31,9 @@ class Ranked:
     ranks: list[list[int]] = field(default_factory=list)
     above: list[list[Link]] = field(default_factory=list)
     below: list[list[Link]] = field(default_factory=list)
-    stub_sources: set[int] = field(default_factory=set)
-    stub_targets: set[int] = field(default_factory=set)
+    # The layers that need room for the tag of a stub, or for the turn of a loop.
+    roomy_below: set[int] = field(default_factory=set)
+    roomy_above: set[int] = field(default_factory=set)
 
     def is_lane(self, vertex: int) -> bool:
         return vertex >= len(self.layers)
@@ -50,11 +52,12 @@ class Ranked:
 def rank_layers(
     model: Analysed, layers: Sequence[LayerId], faces: Mapping[LayerId, Face]
 ) -> Ranked:
-    """`layers` are connected and in topological order. Wires that close a cycle are left out."""
+    """`layers` are connected and in flow order. Wires that close a loop decide no rank."""
     vertices = {layer: vertex for vertex, layer in enumerate(layers)}
-    wires = list(_forward_wires(model, vertices))
+    wires = list(_wires_among(model, vertices))
     edges = {(vertices[source.layer], vertices[target.layer]) for source, target in wires}
-    ranks = _ranks([model.op(layer).kind is Kind.INPUT for layer in layers], sorted(edges))
+    forward = sorted(edge for edge in edges if edge[0] < edge[1])
+    ranks = _ranks([model.op(layer).kind is Kind.INPUT for layer in layers], forward)
     ranked = Ranked(layers, [[] for _ in range(max(ranks) + 1)])
     for rank in ranks:
         ranked.add(rank)
@@ -62,9 +65,18 @@ def rank_layers(
     for source, target in wires:
         upper, lower = vertices[source.layer], vertices[target.layer]
         span = ranks[lower] - ranks[upper]
+        if span <= 0:
+            ranked.roomy_below.add(upper)
+            ranked.roomy_above.add(lower)
+            if 0 < -span <= _MAX_SPAN:
+                sides = faces[target.layer].width / 2, faces[source.layer].width / 2
+                _reserve_way_back(
+                    ranked, lower, upper, range(ranks[lower] + 1, ranks[upper]), sides
+                )
+            continue
         if span > _MAX_SPAN or (span > _MAX_SHARED_SPAN and is_widely_shared(model, source)):
-            ranked.stub_sources.add(upper)
-            ranked.stub_targets.add(lower)
+            ranked.roomy_below.add(upper)
+            ranked.roomy_above.add(lower)
             continue
         lane = lanes.setdefault(source, [(upper, faces[source.layer].sockets[source].x)])
         while len(lane) < span:
@@ -74,10 +86,19 @@ def rank_layers(
     return ranked
 
 
-def _forward_wires(model: Analysed, vertices: Mapping[LayerId, int]) -> Iterator[Connection]:
-    for layer, vertex in vertices.items():
+def _reserve_way_back(
+    ranked: Ranked, head: int, foot: int, between: range, sides: tuple[float, float]
+) -> None:
+    """A lane along the loop's right side, which also holds the loop's two ends together."""
+    stops = [(head, sides[0]), *((ranked.add(rank), 0.0) for rank in between), (foot, sides[1])]
+    for upper, lower in pairwise(stops):
+        ranked.link(*upper, *lower)
+
+
+def _wires_among(model: Analysed, vertices: Mapping[LayerId, int]) -> Iterator[Connection]:
+    for layer in vertices:
         for wire in model.network.incoming(layer):
-            if vertices.get(wire.source.layer, vertex) < vertex:
+            if wire.source.layer in vertices:
                 yield wire
 
 

@@ -1,13 +1,14 @@
 """Finds a wire's way around the nodes, from nothing but where those are."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from studio.document.layout.boxes import Box, BoxIndex
-from studio.document.layout.curves import Route, enters
+from studio.document.layout.curves import TURN_REACH, Route, crossings, enters, runs_back
 from studio.graph import Array, LayerId, Position
 
 CLEARANCE = 20  # between a node and a wire that runs beside it
@@ -17,7 +18,6 @@ _GRAZE = 6  # a wire that comes closer to a node than this must go another way
 _MIN_DROP = 8  # an input that is not this far below the output is reached by looping back
 _MAX_DRIFT = 60  # sideways travel up to which a wire counts as running straight down
 _ROOMY_GAP = 30
-_MAX_TURN = 200  # a wider U-turn would sweep across other nodes
 _ATTEMPTS = 12
 _REACH = 1500  # how far to each side of an obstacle the rest of its rank is looked for
 _MAX_LANES = 64
@@ -28,7 +28,7 @@ _CROSSING = 160
 _SHARED_LANE = 400
 _BLOCKED = 1e6
 
-Traffic: TypeAlias = Callable[[Box], list[Route]]  # other outputs' wires in a region
+Traffic: TypeAlias = Callable[[Box], list[Route]]  # other outputs' wires in a region, upright
 
 
 class _Band(NamedTuple):
@@ -42,9 +42,8 @@ class _Band(NamedTuple):
 def find_route(start: Position, end: Position, nodes: BoxIndex[LayerId], traffic: Traffic) -> Route:
     """Only nodes that get in the way become obstacles, so a stray one nearby changes nothing."""
     forwards = end[1] - start[1] >= _MIN_DROP
-    if start[1] - end[1] >= _ROOMY_GAP and abs(end[0] - start[0]) > 2 * _MAX_TURN:
-        foot, head = _corner(start, end, nodes), _corner(end, start, nodes)
-        return start, *reversed(find_route(head, foot, nodes, traffic)), end
+    if start[1] - end[1] >= _ROOMY_GAP:
+        return _climb(start, end, nodes, traffic)
     route = direct_route(start, end)
     in_the_way = _hit_by(route, nodes)
     best, fewest = route, len(in_the_way)
@@ -69,14 +68,52 @@ def find_route(start: Position, end: Position, nodes: BoxIndex[LayerId], traffic
     return best
 
 
-def _corner(port: Position, towards: Position, nodes: BoxIndex[LayerId]) -> Position:
-    """Level with a port and just beside its node."""
-    sides = _beside(nodes.within(Box.at(port, 1, 1)).values())
-    return max(sides) if towards[0] > port[0] else min(sides), port[1]
+def _climb(start: Position, end: Position, nodes: BoxIndex[LayerId], traffic: Traffic) -> Route:
+    """Out around one node and in around the other; between them straight up, or else weaving."""
+    span = Box.around([start, end])
+    others = traffic(span.grown(_REACH, TURN_REACH))
+    sides = _beside(nodes.within(span.grown(_REACH, 0)).values())
+    lanes = _lanes(start[0], end[0], sides or [start[0]], others).tolist()
+    routes: list[Route] = [
+        (start, (x, start[1]), (x, end[1]), end)
+        for x in lanes
+        if not nodes.within(span._replace(left=x, right=x).grown(CLEARANCE / 2, 0))
+    ]
+    for foot, head in product(_corners(start, nodes), _corners(end, nodes)):
+        routes.append((start, *reversed(find_route(head, foot, nodes, traffic)), end))
+
+    def travel(route: Route) -> float:
+        return sum(abs(a[0] - b[0]) + _BEND for a, b in pairwise(route) if a[0] != b[0])
+
+    best, least = routes[0], math.inf
+    for route in sorted(routes, key=travel):
+        if (cost := travel(route)) >= least:
+            break
+        near = traffic(Box.around(route).grown(LANE_PITCH, TURN_REACH))
+        cost += _BLOCKED * len(_hit_by(route, nodes))
+        cost += sum(_CROSSING * crossings(route, other) for other in near)
+        cost += sum(_SHARED_LANE * _shares_lane(route, other) for other in near)
+        if cost < least:
+            best, least = route, cost
+    return best
+
+
+def _corners(port: Position, nodes: BoxIndex[LayerId]) -> list[Position]:
+    """Level with a port, to the right of its node and to the left."""
+    own = Box.union([Box.at(port, 0, 0), *nodes.within(Box.at(port, 1, 1)).values()])
+    return [(x, port[1]) for x in _beside([own])]
+
+
+def _shares_lane(route: Route, other: Route) -> bool:
+    def runs(route: Route) -> list[Box]:
+        ends = (pair for pair in pairwise(route) if pair[0][0] == pair[1][0])
+        return [Box.around(pair).grown(LANE_PITCH / 2 - 1, 0) for pair in ends]
+
+    return any(a.overlaps(b) for a, b in product(runs(route), runs(other)))
 
 
 def _hit_by(route: Route, nodes: BoxIndex[LayerId]) -> set[Box]:
-    near = nodes.within(Box.around(route).grown(_GRAZE, -1))
+    near = nodes.within(Box.around(route).grown(_GRAZE, TURN_REACH if runs_back(route) else -1))
     return {box for box in near.values() if enters(route, box.grown(_GRAZE, 0))}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from studio.document.layout.boxes import Box, BoxIndex
-from studio.document.layout.curves import TURN_REACH, Route
+from studio.document.layout.curves import TURN_REACH, Route, runs_back, upright
 from studio.document.layout.routing import direct_route, find_route
 from studio.graph import Connection, InputPort, LayerId, OutputPort, Position
 from studio.ops import Analysed, Kind
@@ -80,11 +80,10 @@ class Wires:
 
         def traffic(region: Box) -> list[Route]:
             return [
-                other.route
+                upright(other.route)
                 for other in self.within(region)
                 if other.connection.source != wire.connection.source
                 and other.connection.target not in self.unrouted
-                and other.route[0][1] < other.route[1][1]
             ]
 
         route = find_route(wire.route[0], wire.route[-1], self._nodes, traffic)
@@ -102,5 +101,4 @@ class Wires:
         self.by_target[target] = wire
         self.touched.add(target)
         if not wire.is_stub:
-            loops = route[0][1] == route[1][1]
-            self._index.put(target, Box.around(route).grown(1, TURN_REACH * loops))
+            self._index.put(target, Box.around(route).grown(1, TURN_REACH * runs_back(route)))

@@ -58,7 +58,8 @@ class _Table:
         pixels = columns.compress(seen, axis=1)
         pixels[:4] -= np.array([view.left, view.top] * 2)[:, None]
         pixels[:4] *= camera.zoom * ratio
-        return np.rint(pixels).clip(-_MAX_PIXEL, _MAX_PIXEL - 1).astype(np.int64)
+        whole: Array = np.rint(pixels).clip(-_MAX_PIXEL, _MAX_PIXEL - 1).astype(np.int64)
+        return whole
 
 
 class Overview:

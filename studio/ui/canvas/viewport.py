@@ -88,9 +88,11 @@ class Viewport(QWidget):
             first_screen = Box.union(
                 nodes.within(outline._replace(bottom=outline.top + height)).values()
             )
-            if (first_screen.width + 2 * MARGIN) * _START_ZOOM > camera.size.width():
-                first_screen = min(nodes.boxes.values(), key=lambda box: (box.top, box.left))
-            top = first_screen.centre[0], outline.top
+            # As near the middle of all that as keeps the first node in view.
+            first = min(nodes.boxes.values(), key=lambda box: (box.top, box.left))
+            leeway = max((camera.middle.x() - MARGIN) / _START_ZOOM - first.width / 2, 0)
+            shift = min(max(first_screen.centre[0] - first.centre[0], -leeway), leeway)
+            top = first.centre[0] + shift, outline.top
             self._look(top, QPointF(camera.middle.x(), MARGIN), _START_ZOOM)
         self._camera.at_start = True
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 
 from studio.document.layout import Box
-from studio.document.layout.curves import Route, cubics
+from studio.document.layout.curves import Route, cubics, midpoint, runs_back
 from studio.graph import Connection, InputPort, LayerId, Port
 from studio.ui.canvas import inks
 from studio.ui.canvas.camera import rect_of
@@ -17,6 +17,7 @@ from studio.ui.canvas.stage import Stage
 from studio.ui.canvas.tooltips import port_name
 
 _WIDTH = 1.5
+_ARROW = 4.5
 _MAX_NAMED_PORTS = 8
 _REACH = 24  # from a port to what is shown for it
 
@@ -34,6 +35,8 @@ class WirePainter:
         for (ink, width), wire in sorted(looks, key=lambda look: look[0][1]):
             if wire.connection != self._stage.marks.lifted:
                 self.stroke(wire.route, ink, width)
+                if runs_back(wire.route) and wire.route[-1][1] < wire.route[0][1]:
+                    self._arrow_up(wire.route, ink)
 
     def labels(self, labels: Iterable[Label]) -> None:
         for label in labels:
@@ -80,6 +83,14 @@ class WirePainter:
 
     def stroke(self, route: Route, ink: QColor, width: float, dashed: bool = False) -> None:
         self._painter.strokePath(_path(route), inks.pen(ink, width * self._weight, dashed))
+
+    def _arrow_up(self, route: Route, ink: QColor) -> None:
+        """All else flows downwards, so only a wire that climbs shows its direction."""
+        middle, size = QPointF(*midpoint(route)), _ARROW * self._weight
+        self._painter.setPen(inks.NO_PEN)
+        self._painter.setBrush(ink)
+        corners = (0, -1.2), (1, 1), (-1, 1)
+        self._painter.drawPolygon([middle + QPointF(*corner) * size for corner in corners])
 
     def _look(self, connection: Connection) -> tuple[QColor, float]:
         stage = self._stage

@@ -1,0 +1,61 @@
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+
+STEP = QPoint(70, 40)
+
+
+def test_dragging_the_background_pans(desk):
+    before = desk.node("x")
+    desk.drag(desk.blank, desk.blank + STEP)
+    assert desk.node("x") == before + STEP
+    desk.assert_unedited()
+
+
+def test_the_middle_button_pans_from_a_node(desk):
+    before = desk.node("x")
+    desk.drag(before, before + STEP, button=Qt.MouseButton.MiddleButton)
+    assert desk.node("x") == before + STEP
+    desk.assert_unedited()
+
+
+def test_space_pans_from_a_node(desk):
+    before = desk.node("x")
+    QTest.keyPress(desk.canvas, Qt.Key.Key_Space)
+    desk.drag(before, before + STEP)
+    QTest.keyRelease(desk.canvas, Qt.Key.Key_Space)
+    assert desk.node("x") == before + STEP
+    desk.assert_unedited()
+
+
+@pytest.mark.parametrize("notches", [3, -3, -7, -12])
+def test_the_wheel_zooms_about_the_pointer(desk, notches):
+    at = desk.output("relu")
+    desk.wheel(at, notches)
+    assert desk.canvas.zoom == pytest.approx(1.2**notches)
+    assert (desk.output("relu") - at).manhattanLength() <= 2
+    desk.click(desk.node("tanh"))
+    assert desk.selected() == {"tanh"}
+    desk.assert_unedited()
+
+
+@pytest.mark.parametrize(("notches", "limit"), [(40, 3), (-40, 0.1)])
+def test_zoom_has_limits(desk, notches, limit):
+    desk.wheel(desk.blank, notches)
+    assert desk.canvas.zoom == limit
+
+
+def test_shift_wheel_and_keys_scroll_and_home_returns(desk):
+    before = desk.node("x")
+    desk.wheel(desk.blank, -1, Qt.KeyboardModifier.ShiftModifier)
+    QTest.keyClick(desk.canvas, Qt.Key.Key_Right)
+    assert desk.node("x") == before - QPoint(100, 120)
+    QTest.keyClick(desk.canvas, Qt.Key.Key_Home)
+    assert desk.node("x") == before
+
+
+def test_revealing_a_layer_brings_it_into_view(desk):
+    desk.wheel(desk.blank, -20, Qt.KeyboardModifier.ShiftModifier)
+    assert not desk.canvas.rect().contains(desk.node("add"))
+    desk.session.reveal(desk.network["add"].id)
+    assert desk.canvas.rect().contains(desk.node("add"))
