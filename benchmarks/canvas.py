@@ -20,8 +20,6 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from studio.document import Document
-from studio.formats import read_model
-from studio.progress import silent
 from studio.ui.canvas import Canvas, prepare
 from studio.ui.session import Session
 from studio.ui.theme import apply_theme
@@ -42,16 +40,15 @@ class Subject:
         path = folder / f"{nodes}.onnx"
         subprocess.run([sys.executable, MAKE_GRAPH, str(nodes), path], check=True)
         self.seconds: dict[str, list[float]] = {}
-        network = self.timed("read", lambda: read_model(path, silent))
-        self.session = Session(self.timed("analyse", lambda: Document(network)))
+        self.session = Session(self.timed("read and analyse", lambda: Document.open(path)))
         self._prepared = self.timed("layout", lambda: prepare(self.session.document.analysis))
         self.canvas = self.timed("first paint", self._show)
         self.seconds["open, in all"] = [sum(times[0] for times in self.seconds.values())]
 
     def timed(self, measure: str, work: Callable[[], T]) -> T:
-        start = time.perf_counter()
+        start = time.process_time()
         result = work()
-        self.seconds.setdefault(measure, []).append(time.perf_counter() - start)
+        self.seconds.setdefault(measure, []).append(time.process_time() - start)
         return result
 
     def scroll_and_paint(self, key: Qt.Key) -> None:
@@ -83,7 +80,7 @@ def time_frames(subjects: list[Subject]) -> None:
 
 def report(sizes: list[int], subjects: list[Subject]) -> dict[str, float]:
     """Prints the medians. Gives, for each measure, the largest graph's over the smallest's."""
-    print(f"{'ms':24}" + "".join(f"{size:>10,}" for size in sizes) + f"{'ratio':>8}")
+    print(f"{'ms of CPU time':24}" + "".join(f"{size:>10,}" for size in sizes) + f"{'ratio':>8}")
     ratios = {}
     for measure in subjects[0].seconds:
         medians = [1000 * statistics.median(subject.seconds[measure]) for subject in subjects]
