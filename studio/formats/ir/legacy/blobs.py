@@ -33,7 +33,7 @@ def type_of(layer: Element) -> str:
 def blobs_of(layer: Element) -> dict[str, Element]:
     bare = [element for element in layer if element.tag in BARE_BLOBS]
     grouped = [element for group in layer.findall("blobs") for element in group]
-    return {blob.tag: blob for blob in bare + grouped if "size" in blob.attrib}
+    return {blob.tag: blob for blob in bare + grouped if blob.attrib.keys() & {"offset", "size"}}
 
 
 def stated_element(holders: Iterable[Element]) -> ElementType:

@@ -26,7 +26,7 @@ def read_port_map(
             add_output(end)
         return results[end]
 
-    input_map = []
+    input_map: list[dict[str, int]] = []
     for slot, end, slicing in _entries(layer, "input"):
         fed[end] = len(input_map)
         input_map.append({"port": slot, **slicing})

@@ -3,6 +3,7 @@
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
+from studio.errors import FormatError
 from studio.formats.ir.legacy.blobs import PRECISIONS, shaped, stated_element
 from studio.formats.ir.topology import by_id
 from studio.formats.ir.tree import child, remove_all, thaw
@@ -14,9 +15,18 @@ REFERENCE = "reference-layer-name"
 
 
 def find_input(element: Element, inputs: list[Layer]) -> Layer | None:
+    """None for an element that fits no input and has no means that we would then leave out."""
     if name := element.get(REFERENCE):
-        return next((layer for layer in inputs if layer.name == name), None)
-    return next((layer for layer in inputs if len(layer.attributes.get("shape", ())) == 4), None)
+        fitting = [layer for layer in inputs if layer.name == name]
+    else:
+        images = [layer for layer in inputs if len(layer.attributes.get("shape", ())) == 4]
+        fitting = images or inputs
+    if not fitting and element.find("channel/mean") is not None:
+        wanted = f"the input {name!r}" if name else "an input"
+        raise FormatError(f"Its <pre-process> has means for {wanted}, which it lacks.")
+    if fitting and "pre_process" in fitting[0].record:
+        raise FormatError(f"It has more than one <pre-process> for {fitting[0].name!r}.")
+    return next(iter(fitting), None)
 
 
 def read_means(element: Element, layer: Layer, weights: WeightSource) -> Values:

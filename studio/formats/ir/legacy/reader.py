@@ -123,9 +123,9 @@ class _GraphReader:
 
     def read_means(self) -> None:
         layers = self.builder.layers.values()
-        inputs = [item for item in layers if DIALECT.definition(item.op, {}).kind is Kind.INPUT]
+        keys = [item.id for item in layers if DIALECT.definition(item.op, {}).kind is Kind.INPUT]
         for element in self.net.findall("pre-process"):
-            if layer := find_input(element, inputs):
+            if layer := find_input(element, [self.builder.layers[key] for key in keys]):
                 self.builder.amend(
                     layer.id,
                     attributes={**layer.attributes, **read_means(element, layer, self.weights)},

@@ -60,12 +60,13 @@ def with_window_lists(texts: Mapping[str, str]) -> dict[str, str]:
         return dict(texts)
     window: dict[str, str] = {}
     if _is_caffe(texts):
-        for key, (*axes, both) in _CAFFE.items():
+        for key, (*each, both) in _CAFFE.items():
             # A size of 0 for one axis means the size for both.
-            sizes = [texts.get(axis, "").lstrip("0") or texts.get(both) for axis in axes]
+            sizes = [texts.get(axis, "").lstrip("0") or texts.get(both) for axis in each]
             if any(sizes):
                 window[key] = ",".join(size or _default(key) for size in sizes)
-        window["pool-method"] = "max" if texts.get("pool", "MAX").endswith("MAX") else "avg"
+        method = texts.get("pool", "MAX").rpartition(".")[2].lower()
+        window["pool-method"] = "avg" if method == "ave" else method
     else:
         for key, axes in _XY.items():
             sizes = [texts.get(axis) for axis in axes]

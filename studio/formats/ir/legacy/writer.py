@@ -5,6 +5,7 @@ and attributes under which the old engine computes what we compute, or is refuse
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 from xml.etree.ElementTree import Element
@@ -150,7 +151,7 @@ class _GraphWriter:
         if file.edited:
             inputs = [port for port in inputs if self.network.source_of(port)]
         self._write_ports(layer, "input", inputs)
-        self._write_ports(layer, "output", list(layer.outputs))
+        self._write_ports(layer, "output", layer.outputs)
         if file.edited:
             file.blobs.state_precision(element, layer, self.model)
         if isinstance(op, TensorIterator):
@@ -161,7 +162,7 @@ class _GraphWriter:
         file.blobs.write(element, layer, self.model, blob_ports)
         return element
 
-    def _write_ports(self, layer: Layer, side: str, wanted: list[Port] | list[InputPort]) -> None:
+    def _write_ports(self, layer: Layer, side: str, wanted: Sequence[Port]) -> None:
         element, edited = self._elements[layer.id], self.file.edited
         written = resize_ports(element, side, len(wanted)) if edited else ports(element, side)
         for port, (key, port_element) in zip(wanted, written.items(), strict=False):

@@ -1,0 +1,3 @@
+from tests.formats.ir.conftest import run
+
+__all__ = ["run"]

@@ -1,0 +1,139 @@
+"""What we save after an edit gives our numbers in Inference Engine 2020.1."""
+
+import numpy as np
+import pytest
+
+import studio
+from studio.errors import LayerError
+from tests.formats.ir.files import errors, find, values, write_dense
+
+
+@pytest.fixture
+def agreed(run, saved, old_engine):
+    """The outputs, once the old engine has given them too."""
+
+    def compare(document, inputs):
+        assert not errors(document)
+        ours, path = run(document, **inputs), saved(document)
+        for theirs in (old_engine(path, inputs), run(studio.open(path), **inputs)):
+            assert theirs.keys() == ours.keys()
+            for key, array in ours.items():
+                assert theirs[key].shape == array.shape
+                assert np.ptp(array) > 0
+                assert np.abs(theirs[key] - array).max() <= 1e-4 * np.abs(array).max()
+        return ours
+
+    return compare
+
+
+def pooling_stride(edit):
+    edit.set_attribute("pool1", "strides", (1, 2))
+
+
+def same_padded_stride(edit):
+    edit.set_attribute("Conv1/convolution", "strides", (2, 1))
+    edit.set_attribute("block_1_depthwise/depthwise", "strides", (2, 4))
+
+
+def xy_pooling_stride(edit):
+    edit.set_attribute("pool2", "strides", (3, 1))
+    edit.initialise_weights("fc1")
+
+
+def xy_convolution(edit):
+    edit.set_attribute("conv1", "strides", (2, 1))
+    edit.set_attribute("conv1", "pads_begin", (2, 0))
+    edit.set_attribute("conv1", "pads_end", (1, 3))
+    edit.initialise_weights("fc1")
+
+
+def removed_relu(edit):
+    edit.remove_and_join("relu_conv1")
+
+
+def inserted_convolution(edit):
+    added = edit.add_layer(
+        "Convolution", attributes={"output": edit.layer("conv1").attributes["output"]}
+    )
+    edit.splice(added, edit.layer("pool1").outputs[0])
+
+
+def detector_stride(edit):
+    edit.set_attribute("conv1", "strides", (4, 4))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("v3-squeezenet1.1-fp16", pooling_stride),
+        ("v3-squeezenet1.1-fp16", inserted_convolution),
+        ("v4-mobilenet-v2-features", same_padded_stride),
+        ("v2-samplenet", xy_pooling_stride),
+        ("v2-samplenet", xy_convolution),
+        ("v2-samplenet", removed_relu),
+        ("v2-samplenet", inserted_convolution),
+        ("v6-face-detection-adas-0001", detector_stride),
+    ],
+)
+def test_an_edited_real_model(name, change, corpus, agreed):
+    case = corpus(f"openvino/real-{name}")
+    document = studio.open(case.model)
+    with document.edit("Change") as edit:
+        change(edit)
+    for key, array in agreed(document, case.inputs).items():
+        before = case.expected[key]
+        assert array.shape != before.shape or not np.allclose(array, before, 1e-2, 1e-4)
+    assert studio.open(document.path).format == case.meta["format"]
+
+
+def test_a_network_built_from_nothing(agreed):
+    document = studio.new("ie")
+    kinds = ["Convolution", "ScaleShift", "PReLU", "Pooling", "Interp", "Permute", "Flatten"]
+    with document.edit("Build") as edit:
+        last = edit.add_layer("Input", "x", attributes={"shape": (2, 3, 9, 12)})
+        for kind in [*kinds, "FullyConnected", "ReLU", "SoftMax", "Output"]:
+            last = edit.add_layer(kind, inputs=[last])
+    (result,) = agreed(document, {"x": values(2, 3, 9, 12)}).values()
+    assert result.shape == (2, 10)
+    assert find(document.path, ".").get("version") == "7"
+
+
+def unused_result(edit):
+    edit.add_layer("ReLU", "culprit", inputs=[edit.layer("x")])
+
+
+def output_that_feeds_a_layer(edit):
+    edit.add_layer("Output", inputs=[edit.add_layer("ReLU", inputs=[edit.layer("y")])])
+    edit.rename("y", "culprit")
+
+
+def open_batch(edit):
+    edit.set_attribute(edit.rename("x", "culprit"), "shape", ("N", 3))
+
+
+def unused_constant(edit):
+    edit.add_constant(values(2), "culprit")
+
+
+def weights_that_do_not_fit(edit):
+    edit.set_attribute(edit.rename("y", "culprit"), "out-size", 3)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        unused_result,
+        output_that_feeds_a_layer,
+        open_batch,
+        unused_constant,
+        weights_that_do_not_fit,
+    ],
+)
+def test_what_the_old_engine_would_misread_is_not_saved(change, tmp_path):
+    document = studio.open(path := write_dense(tmp_path))
+    before = path.read_bytes()
+    with document.edit("Change") as edit:
+        change(edit)
+    with pytest.raises(LayerError, match="'culprit' cannot be saved"):
+        document.save()
+    assert path.read_bytes() == before
