@@ -24,6 +24,14 @@ class Label(NamedTuple):
     stubs: tuple[Connection, ...] = ()  # if it is the tag that stands for their far ends
 
 
+def landing(port: Position, tag: Box) -> Position:
+    """Where the line from a port meets its tag."""
+    x, y = port
+    return min(
+        max(x, tag.left + HEIGHT), tag.right - HEIGHT
+    ), tag.top if y < tag.top else tag.bottom
+
+
 class Labels:
     def __init__(self, diagram: Diagram) -> None:
         self._diagram = diagram
@@ -86,7 +94,13 @@ class Labels:
             for reach in (26, 36, 46)
             for across in (0, -0.7, 0.7, -1, 1, -1.4, 1.4)
         ]
-        return Label(self._clearest(spots) or spots[0], text, ports, stubs)
+
+        def strikes_a_label(spot: Box) -> bool:
+            leader = Box.around([(x, y), landing((x, y), spot)])
+            return bool(self._placed.within(leader))
+
+        preferred = [spot for spot in spots if not strikes_a_label(spot)] or spots
+        return Label(self._clearest(preferred) or preferred[0], text, ports, stubs)
 
     def _clearest(self, spots: Sequence[Box]) -> Box | None:
         """The first spot that is off all nodes and labels, and on the fewest wires."""

@@ -11,7 +11,7 @@ from studio.document.layout.curves import Route, cubics, midpoint, runs_back
 from studio.graph import Connection, InputPort, LayerId, Port
 from studio.ui.canvas import inks
 from studio.ui.canvas.camera import rect_of
-from studio.ui.canvas.labels import HEIGHT, TAG_PADDING, Label
+from studio.ui.canvas.labels import HEIGHT, TAG_PADDING, Label, landing
 from studio.ui.canvas.lettering import Style, elided, width_of, write
 from studio.ui.canvas.stage import Stage
 from studio.ui.canvas.tooltips import port_name
@@ -106,10 +106,8 @@ class WirePainter:
         ink, _ = max(map(self._look, label.stubs), key=lambda look: look[1])
         box = label.box
         for port in label.ports:
-            x, y = self._stage.diagram.port_point(port)
-            landing = min(max(x, box.left + HEIGHT), box.right - HEIGHT)
-            edge = box.top if y < box.top else box.bottom
-            self.stroke(((x, y), (landing, edge)), ink, _WIDTH, dashed=True)
+            point = self._stage.diagram.port_point(port)
+            self.stroke((point, landing(point, box)), ink, _WIDTH, dashed=True)
         self._pill(box, label.text, inks.TEXT, inks.INSET, ink)
 
     def _pill(

@@ -59,3 +59,11 @@ def test_revealing_a_layer_brings_it_into_view(desk):
     assert not desk.canvas.rect().contains(desk.node("add"))
     desk.session.reveal(desk.network["add"].id)
     assert desk.canvas.rect().contains(desk.node("add"))
+
+
+def test_the_first_view_leans_towards_a_graph_too_wide_for_it(desk):
+    with desk.document.edit("Spread") as edit:
+        edit.move("add", (3000, 220))
+    QTest.keyClick(desk.canvas, Qt.Key.Key_Home)
+    first = desk.canvas.node_rect(desk.network["x"].id)
+    assert 0 < first.left() < 50
