@@ -1,13 +1,16 @@
 """Pooling and interpolation (the legacy IR layer catalogue)."""
 
+import functools
 from dataclasses import replace
+
+import numpy as np
 
 from studio.dialects.ie.dialect import DIALECT
 from studio.dialects.ie.tensors import FLOAT32, floats, operand
 from studio.dialects.ie.windows import Windowed, window_attributes
 from studio.dialects.openvino import pooling
 from studio.dialects.openvino.windows import WindowAxis, output_sizes
-from studio.graph import UNKNOWN, Dim, Layer, OpId, Shape, is_static
+from studio.graph import UNKNOWN, Array, Dim, Layer, OpId, Shape, is_static
 from studio.ops import (
     Attribute,
     Category,
@@ -53,13 +56,15 @@ class Pooling(Windowed):
         window, sizes = self._window(ctx), ctx.shape(self.data)[2:]
         attributes = window_attributes(window) | {
             "kernel": [axis.kernel for axis in window],
-            "rounding_type": ctx.attr(self.rounding_type),
+            "rounding_type": "floor" if window[0].is_same else ctx.attr(self.rounding_type),
         }
         op = "AvgPool" if ctx.attr(self.method) == "avg" else "MaxPool"
         if op == "AvgPool":
             attributes["exclude-pad"] = ctx.attr(self.exclude_pad)
             attributes["count_overhang"] = False
         pooled = ctx.emit(op, operand(ctx, self.data), **attributes)
+        if op == "AvgPool" and not ctx.attr(self.exclude_pad):
+            pooled = _recount_trailing_pads(ctx, pooled, window, sizes)
         counts = self.output_shape(ctx)[2:]
         if counts == output_sizes(window, sizes):
             return pooled
@@ -80,6 +85,27 @@ def _window_count(axis: WindowAxis, size: Dim) -> Dim:
     if axis.ceil and isinstance(count, int) and isinstance(size, int):
         return min(count, -(-(size + axis.pads[0]) // axis.stride))
     return count
+
+
+def _recount_trailing_pads(
+    ctx: LowerContext, averages: Value, window: list[WindowAxis], sizes: Shape
+) -> Value:
+    """The old engine's divisor counts as much padding after an axis as there is before it."""
+    factors: list[Array] = []
+    for axis, size in zip(window, sizes, strict=True):
+        pads, count = axis.explicit_pads(size), axis.count(size)
+        if pads and pads[0] == pads[1]:
+            factors.append(np.ones(1))
+        elif pads and isinstance(size, int) and isinstance(count, int):
+            starts = np.arange(count) * axis.stride - pads[0]
+            old, new = (np.clip(size + pad - starts, 1, axis.kernel) for pad in pads)
+            factors.append(new / old)
+        else:
+            ctx.refuse("an average over uneven pads needs its sizes. Give the Input fixed sizes")
+    table = functools.reduce(np.multiply.outer, factors)
+    if (table == 1).all():
+        return averages
+    return ctx.emit("Multiply", averages, ctx.constant(table, FLOAT32))
 
 
 @DIALECT.op("Interp")

@@ -61,7 +61,9 @@ class _Resizing:
     def onnx_agrees_on_size(self) -> bool:
         if self.scale is None or not isinstance(self.before, int):
             return True
-        return self.after == int(np.float32(self.scale) * np.float32(self.before))
+        # ONNX's shape inference multiplies in float64, and ONNX Runtime in float32.
+        exact = self.scale * self.before
+        return self.after == int(exact) == int(np.float32(exact))
 
 
 @DIALECT.op("Interpolate", opset=4)

@@ -54,7 +54,8 @@ class Pooling(Windowed):
         else:
             shape = ctx.shape(self.data, 3, 5)
         kernel = per_axis(ctx, self.kernel, len(shape) - 2, 1)
-        return shape, self.axes(ctx, kernel, ceil=ctx.attr(self.rounding_type) == "ceil")
+        window = self.axes(ctx, kernel, ceil=ctx.attr(self.rounding_type) == "ceil")
+        return shape, list(map(_rounded_after_padding, window, shape[2:]))
 
     def lower(self, ctx: LowerContext) -> Value:
         shape, window = self._geometry(ctx)
@@ -141,6 +142,14 @@ class AvgPool(Pooling):
         if (correction == 1).all():
             return mean
         return ctx.emit("Mul", mean, ctx.like(correction, mean))
+
+
+def _rounded_after_padding(axis: WindowAxis, size: Dim) -> WindowAxis:
+    """OpenVINO rounds up even after "same" padding, which adds a window if windows leave gaps."""
+    pads = axis.explicit_pads(size)
+    if axis.is_same and axis.ceil and axis.kernel < axis.stride and pads:
+        return replace(axis, pads=pads, auto_pad="explicit")
+    return axis
 
 
 def _floored(ctx: LowerContext, axis: WindowAxis, size: Dim) -> WindowAxis:

@@ -92,3 +92,8 @@ def test_other_ranks_and_axes(mode, shape, axes):
     sizes = [7, 3, 8][: len(axes)]
     operands = Fed(noise(*shape)), sizes, np.ones(len(axes), np.float32), axes
     agree(OP, *operands, mode=mode, shape_calculation_mode="sizes")
+
+
+def test_a_scale_whose_product_falls_just_short_of_a_whole_size():
+    operands = Fed(noise(1, 1, 10, 4)), [1], np.float32([1.3]), [2]
+    agree(OP, *operands, mode="cubic", shape_calculation_mode="scales")

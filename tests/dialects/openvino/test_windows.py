@@ -83,3 +83,9 @@ def test_refusals():
     assert_refused(single("MaxPool", free, pads_end=[1, 1], rounding_type="ceil"), "last window")
     window = {"auto_pad": "same_upper", "strides": [2, 2], "dilations": [2, 2]}
     assert_refused(single("Convolution", free, noise(2, 2, 3, 3), **window), "automatic padding")
+
+
+@pytest.mark.parametrize("kernel", [1, 2])
+def test_rounding_up_after_same_padding(kernel):
+    window = {"kernel": [kernel], "strides": [3], "pads_begin": [0], "pads_end": [0]}
+    agree("MaxPool", Fed(noise(1, 1, 9)), auto_pad="same_upper", rounding_type="ceil", **window)
