@@ -91,6 +91,9 @@ def _recount_trailing_pads(
     ctx: LowerContext, averages: Value, window: list[WindowAxis], sizes: Shape
 ) -> Value:
     """The old engine's divisor counts as much padding after an axis as there is before it."""
+    if len(window) == 3 and any(window[i].explicit_pads(sizes[i]) != (0, 0) for i in (0, 1)):
+        # There it counts only the pads of the width, against the format's own definition.
+        ctx.refuse("the old engine miscounts pads in a 3-D average. Turn on exclude-pad")
     factors: list[Array] = []
     for axis, size in zip(window, sizes, strict=True):
         pads, count = axis.explicit_pads(size), axis.count(size)

@@ -120,3 +120,11 @@ def test_a_padded_interp_is_refused(tmp_path, run):
     document = studio.open(write_single(tmp_path, "Interp", '<data pad_beg="-1" pad_end="0"/>'))
     with pytest.raises(studio.LayerError, match=r"'y'.*pad_beg"):
         run(document, x=X)
+
+
+def test_a_3d_average_that_counts_pads_is_refused(tmp_path, run):
+    volume = values(1, 1, 4, 4, 4)
+    data = '<data kernel="3,3,3" pads_begin="1,1,1" pool-method="avg"/>'
+    document = studio.open(write_single(tmp_path, "Pooling", data, volume.shape))
+    with pytest.raises(studio.LayerError, match=r"'y'.*exclude-pad"):
+        run(document, x=volume)

@@ -98,6 +98,29 @@ def test_a_network_built_from_nothing(agreed):
     assert find(document.path, ".").get("version") == "7"
 
 
+@pytest.mark.parametrize("shape", [(1, 4, 9, 10), (1, 2, 6, 7, 8)])
+def test_poolings_of_any_geometry(shape, agreed):
+    """An average over uneven pads is where the old engine differs from its successor."""
+    document, random = studio.new("ie"), np.random.default_rng(1)
+    with document.edit("Build") as edit:
+        data = edit.add_layer("Input", "x", attributes={"shape": shape})
+        for _ in range(40):
+            kernel = random.integers(2, 5, len(shape) - 2)
+            attributes = {
+                "kernel": kernel.tolist(),
+                "strides": random.integers(1, 5, len(kernel)).tolist(),
+                "pads_begin": random.integers(kernel).tolist(),
+                "pads_end": random.integers(kernel).tolist(),
+                "auto_pad": random.choice([None, None, None, "valid", "same_upper", "same_lower"]),
+                "pool-method": str(random.choice(["max", "avg", "avg"])),
+                "exclude-pad": len(kernel) == 3 or bool(random.random() < 0.3),
+                "rounding_type": str(random.choice(["floor", "ceil"])),
+            }
+            pooling = edit.add_layer("Pooling", inputs=[data], attributes=attributes)
+            edit.add_layer("Output", inputs=[pooling])
+    agreed(document, {"x": values(*shape)})
+
+
 def unused_result(edit):
     edit.add_layer("ReLU", "culprit", inputs=[edit.layer("x")])
 
