@@ -254,7 +254,7 @@ def _source_positions(how: str, before: int, after: int, scale: float | None) ->
     if after == 1 and how in ("pytorch_half_pixel", "align_corners"):
         return index
     if how == "align_corners":
-        return index * (before - 1) / (after - 1)
+        return np.asarray(index * (before - 1) / (after - 1))
     if how == "asymmetric":
         return np.asarray(index / factor)
     return (index + 0.5) / factor - (0 if how == "tf_half_pixel_for_nn" else 0.5)
