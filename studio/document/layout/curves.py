@@ -1,5 +1,6 @@
 """The shape of a wire: knots, joined by curves that leave and arrive vertically."""
 
+import functools
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -13,6 +14,7 @@ from studio.graph import Array, Position
 Route: TypeAlias = tuple[Position, ...]
 Cubic: TypeAlias = tuple[Position, Position, Position, Position]
 
+MIN_DROP = 8  # an input that is not this far below the output is reached by looping back
 TURN_REACH = 30  # how far the handles of a U-turn stick out
 _TURN_DEPTH = 0.75 * TURN_REACH  # and how far the curve does
 
@@ -32,7 +34,7 @@ def cubics(route: Route) -> Iterator[Cubic]:
 
 
 def runs_back(route: Route) -> bool:
-    return route[0][1] == route[1][1]
+    return route[-1][1] - route[0][1] < MIN_DROP
 
 
 def upright(route: Route) -> Route:
@@ -69,15 +71,24 @@ def enters(route: Sequence[Position], box: Box) -> bool:
     return False
 
 
-def crossings(first: Route, second: Route) -> int:
-    def parted(route: Route, by: Route) -> Array:
-        """For each piece of `by` and of `route`: does the line of the one part the other's ends?"""
-        points, cutter = (np.array(flatten(each)) @ (1, 1j) for each in (route, by))
-        left = ((points - cutter[:-1, None]) * np.diff(cutter).conj()[:, None]).imag > 0
-        differ: Array = left[:, :-1] != left[:, 1:]
+def crossings(route: Route, others: Sequence[Route]) -> int:
+    def parted(pieces: Array, by: Array) -> Array:
+        """For each of `by` and of `pieces`: does the line of the one part the other's ends?"""
+        starts, directions = by[:, :1, None], np.diff(by)[:, None]
+        left = ((pieces - starts) * directions.conj()).imag > 0
+        differ: Array = left[..., 0] != left[..., 1]
         return differ
 
-    return int((parted(first, second) & parted(second, first).T).sum())
+    if not others:
+        return 0
+    own, theirs = _pieces(route), np.vstack([_pieces(other) for other in others])
+    return int((parted(own, theirs) & parted(theirs, own).T).sum())
+
+
+@functools.lru_cache(256)
+def _pieces(route: Route) -> Array:
+    """Rows of two ends, as complex numbers."""
+    return np.array(list(pairwise(complex(*point) for point in flatten(route, steps=4))))
 
 
 def nearest(route: Route, point: Position) -> tuple[float, Position]:

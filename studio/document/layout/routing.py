@@ -1,21 +1,19 @@
 """Finds a wire's way around the nodes, from nothing but where those are."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from studio.document.layout.boxes import Box, BoxIndex
-from studio.document.layout.curves import TURN_REACH, Route, crossings, enters, runs_back
+from studio.document.layout.curves import MIN_DROP, TURN_REACH, Route, crossings, enters, runs_back
 from studio.graph import Array, LayerId, Position
 
 CLEARANCE = 20  # between a node and a wire that runs beside it
 LANE_PITCH = 12  # between wires that run side by side
 
 _GRAZE = 6  # a wire that comes closer to a node than this must go another way
-_MIN_DROP = 8  # an input that is not this far below the output is reached by looping back
 _MAX_DRIFT = 60  # sideways travel up to which a wire counts as running straight down
 _ROOMY_GAP = 30
 _ATTEMPTS = 12
@@ -41,7 +39,7 @@ class _Band(NamedTuple):
 
 def find_route(start: Position, end: Position, nodes: BoxIndex[LayerId], traffic: Traffic) -> Route:
     """Only nodes that get in the way become obstacles, so a stray one nearby changes nothing."""
-    forwards = end[1] - start[1] >= _MIN_DROP
+    forwards = not runs_back((start, end))
     if start[1] - end[1] >= _ROOMY_GAP:
         return _climb(start, end, nodes, traffic)
     route = direct_route(start, end)
@@ -79,23 +77,26 @@ def _climb(start: Position, end: Position, nodes: BoxIndex[LayerId], traffic: Tr
         for x in lanes
         if not nodes.within(span._replace(left=x, right=x).grown(CLEARANCE / 2, 0))
     ]
-    for foot, head in product(_corners(start, nodes), _corners(end, nodes)):
-        routes.append((start, *reversed(find_route(head, foot, nodes, traffic)), end))
+    clear = (route for route in sorted(routes, key=_travel) if not _hit_by(route, nodes))
+    woven = (
+        (start, *reversed(find_route(head, foot, nodes, traffic)), end)
+        for foot, head in product(_corners(start, nodes), _corners(end, nodes))
+    )
 
-    def travel(route: Route) -> float:
-        return sum(abs(a[0] - b[0]) + _BEND for a, b in pairwise(route) if a[0] != b[0])
-
-    best, least = routes[0], math.inf
-    for route in sorted(routes, key=travel):
-        if (cost := travel(route)) >= least:
-            break
+    def cost(route: Route) -> float:
         near = traffic(Box.around(route).grown(LANE_PITCH, TURN_REACH))
-        cost += _BLOCKED * len(_hit_by(route, nodes))
-        cost += sum(_CROSSING * crossings(route, other) for other in near)
-        cost += sum(_SHARED_LANE * _shares_lane(route, other) for other in near)
-        if cost < least:
-            best, least = route, cost
-    return best
+        return (
+            _travel(route)
+            + _BLOCKED * len(_hit_by(route, nodes))
+            + _CROSSING * crossings(route, near)
+            + _SHARED_LANE * any(_shares_lane(route, other) for other in near)
+        )
+
+    return min(list(islice(clear, _ATTEMPTS)) or woven, key=cost)
+
+
+def _travel(route: Route) -> float:
+    return sum(abs(a[0] - b[0]) + _BEND for a, b in pairwise(route) if a[0] != b[0])
 
 
 def _corners(port: Position, nodes: BoxIndex[LayerId]) -> list[Position]:
@@ -119,7 +120,7 @@ def _hit_by(route: Route, nodes: BoxIndex[LayerId]) -> set[Box]:
 
 def direct_route(start: Position, end: Position) -> Route:
     """The route if nothing were in the way."""
-    return (start, end) if end[1] - start[1] >= _MIN_DROP else _loop_back(start, end, [])
+    return _loop_back(start, end, []) if runs_back((start, end)) else (start, end)
 
 
 def _loop_back(start: Position, end: Position, obstacles: Collection[Box]) -> Route:
@@ -143,7 +144,7 @@ def _bands(obstacles: Iterable[Box], top: float, bottom: float) -> list[_Band]:
         upper, lower = max(box.top, top), min(box.bottom, bottom)
         if lower <= upper:
             continue
-        if bands and upper < bands[-1].bottom + _MIN_DROP:
+        if bands and upper < bands[-1].bottom + MIN_DROP:
             last = bands.pop()
             last.boxes.append(box)
             bands.append(_Band(last.top, max(last.bottom, lower), last.boxes))
@@ -192,7 +193,7 @@ def _step_costs(
     gaps = np.maximum(heights[1::2] - heights[::2], 0)
     # A bend costs more in a low gap, where it is sharp, and cannot be made without one.
     sharpness = _BEND / (1 + gaps) + _CRAMPED * np.maximum(_ROOMY_GAP - gaps, 0)
-    bends = np.where(gaps < _MIN_DROP / 2, _BLOCKED, _BEND + sharpness)
+    bends = np.where(gaps < MIN_DROP / 2, _BLOCKED, _BEND + sharpness)
     costs: Array = travel + (travel > 0) * bends[:, None, None]
     for gap, band in enumerate(bands):
         edges = np.array(band.boxes)

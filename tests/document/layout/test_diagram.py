@@ -54,6 +54,18 @@ def test_edits_move_no_placed_node_and_the_picture_keeps_up(seed):
     assert centres(diagram) == first
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_wires_stay_on_their_ports_wherever_nodes_are_dragged(seed):
+    diagram, rng = follow(wired(random_wiring(seed, loops=True))), random.Random(seed)
+    for _ in range(15):
+        layer, (x, y) = rng.choice(list(diagram.faces)), rng.choice(list(centres(diagram).values()))
+        diagram.move([layer], {layer: (x + rng.randint(-200, 200), y + rng.randint(-60, 60))})
+        diagram.wires.route_within(diagram.outline().grown(1e3, 1e3))
+        assert not diagram.wires.unrouted
+        for ports, route, _ in diagram.wires.by_target.values():
+            assert (route[0], route[-1]) == tuple(map(diagram.port_point, ports))
+
+
 def test_a_wire_steps_aside_for_a_node_that_is_moved_onto_it():
     document = chain("Relu")
     with document.edit("Spread") as edit:
