@@ -70,8 +70,8 @@ def corpus(shared):
 @pytest.fixture(scope="session")
 def oracles(shared):
     folder = Path(os.environ.get("STUDIO_ORACLES", ROOT / ".oracles"))
-    if not (folder / "inference_engine" / "python").exists():
-        missing("the 2020.1 engine is not installed; .ci/run installs it")
+    if not all((folder / name / "python").exists() for name in ("inference_engine", "cntk")):
+        missing("the 2020.1 engine and CNTK 2.7 are not installed; .ci/run installs them")
     return folder
 
 
@@ -84,6 +84,22 @@ def old_engine(shared, oracles, tmp_path):
         np.savez(given, **inputs)
         script = shared / "oracles" / "inference_engine_eval.py"
         command = [oracles / "inference_engine" / "python", script, xml, given, result]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stderr
+        return dict(np.load(result))
+
+    return run
+
+
+@pytest.fixture
+def real_cntk(shared, oracles, tmp_path):
+    """real_cntk(model, inputs, outputs) runs a v1 or v2 file in CNTK 2.7."""
+
+    def run(model, inputs, outputs):
+        given, result = tmp_path / "cntk_in.npz", tmp_path / "cntk_out.npz"
+        np.savez(given, **inputs)
+        script = shared / "oracles" / "cntk_eval.py"
+        command = [oracles / "cntk" / "python", script, model, given, result, "--output", *outputs]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
         return dict(np.load(result))

@@ -6,10 +6,11 @@ import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from studio.analysis.layer_rules import apply_rules, failed
+from studio.analysis.layer_rules import apply_rules
+from studio.analysis.loops import Loop, find_loops, settle_loop
 from studio.analysis.port_merging import merge_declared
-from studio.graph import ChangeSet, Diagnostic, Layer, LayerId, Network, Severity, Values
-from studio.graph.traversal import cycles, topological_order
+from studio.graph import ChangeSet, Layer, LayerId, Network, Values
+from studio.graph.traversal import grouped_order, topological_order
 from studio.ops import Analysed, Fact, InferContext, Kind, LayerResult, Op
 from studio.ops.facts import BLOCKED
 from studio.progress import Progress, silent, tracked
@@ -45,17 +46,19 @@ class Analysis(Analysed):
         order = topological_order(network)
         # Ranks only steer the worklist: a layer that is visited too early is visited again.
         self._ranks = {layer: float(rank) for rank, layer in enumerate(order)}
-        # Edits refuse to close a cycle, so only a network that came with one can have one.
-        self._came_with_cycle = any(
+        # Edits close no cycle where loops are illegal, but a file may come with one.
+        came_with_cycle = any(
             self._ranks[source.layer] >= self._ranks[target.layer]
             for target, source in network.sources.items()
         )
-        self._on_cycle = self._find_cycles()
-        if self._on_cycle:
-            self._settle(set(order), Update())
-        else:
-            for layer in tracked(order, "Checking shapes", progress):
-                self.results[layer] = self._analyse(network.layers[layer])
+        self._may_have_loops = came_with_cycle or self.dialect.loop_seed is not None
+        self.loops: dict[LayerId, Loop] = find_loops(self) if came_with_cycle else {}
+        if self.loops:
+            order = grouped_order(network, {key: at.members for key, at in self.loops.items()})
+            turns = {layer: float(rank) for rank, layer in enumerate(order)}
+            self._ranks = {layer: turns[self._head(layer)] for layer in network.layers}
+        for layer in tracked(order, "Checking shapes", progress):
+            self.results.update(self._analyse_unit(layer))
 
     def update(self, change: ChangeSet) -> Update:
         """Catch up with a change that the network has already undergone."""
@@ -70,9 +73,9 @@ class Analysis(Analysed):
             dirty.update(self.network.predecessors(layer))
         for target, sources in change.sources.items():
             dirty.update(port.layer for port in (target, *sources) if port)
-        if change.sources:
-            before, self._on_cycle = self._on_cycle, self._find_cycles()
-            dirty |= before ^ self._on_cycle
+        if self._may_have_loops and (change.sources or change.layers.keys() & self.loops.keys()):
+            before, self.loops = self.loops, find_loops(self)
+            dirty |= {key for key in before | self.loops if before.get(key) != self.loops.get(key)}
         self._settle(dirty & layers.keys(), update)
         return update
 
@@ -87,29 +90,36 @@ class Analysis(Analysed):
             )
             if source is None:
                 facts.append(None)
-            elif layer.id in self._on_cycle or source.slot >= len(outputs):
+            elif source.slot >= len(outputs):
                 facts.append(BLOCKED)
             else:
                 facts.append(outputs[source.slot])
         return InferContext(self.op(layer), layer, facts, self.environment, Analysis)
 
     def _settle(self, dirty: set[LayerId], update: Update) -> None:
+        dirty = {self._head(layer) for layer in dirty}
         for layer in sorted(dirty):
-            feeding = (self._ranks.get(other, 0.0) for other in self.network.predecessors(layer))
-            self._ranks.setdefault(layer, max(feeding, default=0.0) + _RANK_STEP)
+            feeding = map(self._head, self.network.predecessors(layer))
+            after = max((self._ranks.get(other, 0.0) for other in feeding), default=0.0)
+            self._ranks.setdefault(layer, after + _RANK_STEP)
         queue = sorted((self._ranks[layer], layer) for layer in dirty)
         while queue:
-            rank, layer = heapq.heappop(queue)
-            dirty.discard(layer)
-            old = self.results.get(layer)
-            new = self.results[layer] = self._analyse(self.network.layers[layer])
-            self._remember(layer, old, new, update)
-            if old is not None and old.outputs == new.outputs:
-                continue
-            for consumer in set(self.network.successors(layer)) - dirty:
-                dirty.add(consumer)
-                self._ranks[consumer] = max(self._ranks[consumer], rank + _RANK_STEP)
-                heapq.heappush(queue, (self._ranks[consumer], consumer))
+            rank, head = heapq.heappop(queue)
+            dirty.discard(head)
+            for layer, new in self._analyse_unit(head).items():
+                old, self.results[layer] = self.results.get(layer), new
+                self._remember(layer, old, new, update)
+                if old is not None and old.outputs == new.outputs:
+                    continue
+                for consumer in set(map(self._head, self.network.successors(layer))) - dirty:
+                    if consumer != head:
+                        dirty.add(consumer)
+                        self._ranks[consumer] = max(self._ranks.get(consumer, 0), rank + _RANK_STEP)
+                        heapq.heappush(queue, (self._ranks[consumer], consumer))
+
+    def _head(self, layer: LayerId) -> LayerId:
+        """A loop is analysed as a whole, in the turn of its first member."""
+        return self.loops[layer].members[0] if layer in self.loops else layer
 
     def _remember(
         self, layer: LayerId, old: LayerResult | None, new: LayerResult, update: Update
@@ -121,12 +131,18 @@ class Analysis(Analysed):
             self._last_good[layer] = update.previous.get(layer, good)
         update.visited.add(layer)
 
-    def _analyse(self, layer: Layer) -> LayerResult:
-        result = apply_rules(self.context(layer))
-        if layer.id in self._on_cycle:
-            message = "The layer depends on its own output."
-            hint = "Remove one wire of the cycle."
-            return failed(result, Diagnostic(Severity.ERROR, "cycle", layer.id, message, hint))
+    def _analyse_unit(self, head: LayerId) -> dict[LayerId, LayerResult]:
+        if head in self.loops:
+            return settle_loop(self, self.loops[head], self._analyse_with)
+        return {head: self._analyse(self.context(self.network.layers[head]))}
+
+    def _analyse_with(self, layer: Layer, inputs: Sequence[Fact | None]) -> LayerResult:
+        return self._analyse(
+            InferContext(self.op(layer), layer, inputs, self.environment, Analysis)
+        )
+
+    def _analyse(self, ctx: InferContext) -> LayerResult:
+        layer, result = ctx.layer, apply_rules(ctx)
         if (bound := self._bound.get(layer.id)) and not result.blocked:
             # The owner knows better than the body's own declaration, which only fills gaps.
             # An open size is no gap: a loop may change it from one round to the next.
@@ -150,10 +166,6 @@ class Analysis(Analysed):
             for layer in self.layers_of(Kind.CAPTURE):
                 bound[layer.id] = captures.get(layer.attributes["key"])
         return bound
-
-    def _find_cycles(self) -> set[LayerId]:
-        found = cycles(self.network) if self._came_with_cycle else []
-        return {layer for members in found for layer in members}
 
 
 def infer_layer(

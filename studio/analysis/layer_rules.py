@@ -15,7 +15,7 @@ from studio.graph import (
     TensorType,
 )
 from studio.ops import Fact, InferContext, Invalid, Kind, LayerResult, Undetermined
-from studio.ops.facts import BLOCKED
+from studio.ops.facts import BLOCKED, PENDING
 from studio.ops.inference import unconnected
 
 
@@ -96,10 +96,11 @@ def _infer(ctx: InferContext) -> tuple[Fact, ...] | None:
             Diagnostic(Severity.WARNING, "unknown-op", ctx.layer.id, message, hint)
         )
         return tuple(Fact(ctx.hint(slot)) for slot in range(count))
+    pending = any(fact.pending for fact in ctx.inputs if fact)
     try:
-        inferred = ctx.op.infer(ctx)
+        inferred = ctx.op.guess(ctx) if pending else ctx.op.infer(ctx)
     except Undetermined:
-        return (Fact(),) * count
+        return (Fact(pending=pending),) * count
     except Invalid as invalid:
         ctx.report(invalid)
         return None
@@ -108,6 +109,8 @@ def _infer(ctx: InferContext) -> tuple[Fact, ...] | None:
         return None
     if any(d.severity is Severity.ERROR and d.where is not None for d in ctx.diagnostics):
         return None
+    if inferred is None:
+        return (PENDING,) * count
     items = [inferred] if isinstance(inferred, TensorType | Fact) else inferred
     if len(items) < count:
         message = f"The layer has {count} outputs, but {ctx.op.id} gives {len(items)} here."

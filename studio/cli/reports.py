@@ -30,7 +30,9 @@ def contents(document: Document) -> Report:
     return {
         "format": document.format,
         "inputs": [_tensor(name, model.type(port)) for name, port in inputs.items()],
-        "outputs": [_tensor(name, model.type(port)) for name, port in model.outputs().items()],
+        "outputs": [
+            _tensor(name, model.type(port)) for name, port in model.default_outputs().items()
+        ],
         "ops": dict(sorted(ops.items(), key=lambda item: (-item[1], item[0]))),
         "unknown_ops": sorted(unknown),
         "parameters": parameter_count(model),

@@ -83,6 +83,9 @@ class Editable:
     def _settle(self, edit: Edit, update: Update) -> None:
         """Analyse, and make the changes that follow from the user's, until none are left."""
         while (change := edit.take_unseen()) or edit.reinitialised:
+            for key, value in edit.dialect.implied_properties(self.network, change).items():
+                edit.set_property(key, value)
+            change.absorb(edit.take_unseen())
             latest = self.analysis.update(change)
             update.absorb(latest)
             fit_weights(edit, self.analysis, latest.visited)

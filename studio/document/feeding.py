@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from studio.analysis import Analysis
 from studio.errors import LayerError, StudioError
-from studio.graph import UNKNOWN, Dim, Dynamic, Layer, Shape, TensorType, is_static
+from studio.graph import UNKNOWN, Dim, Dynamic, Layer, Shape, TensorType
 from studio.ops import Analysed, Fact, Kind
 from studio.progress import Progress
 from studio.runtime.inputs import InputSource, PreparedInput, RandomInput, prepare_input
@@ -17,6 +17,7 @@ Shapes = dict[str, tuple[int, ...]]  # by input name
 _PICTURE_SIZES = (224, 256, 32, 28, 64, 128, 299, 416, 512, 640, 1024)
 _VOLUME_SIZES = (32, 16, 64, 128, 112, 224)
 _OTHER_SIZES = (16, 64, 128, 256, 512, 1024, 4096, 16000, 8, 4, 1)
+_SEQUENCE_STEPS = 12
 _BATCH = re.compile(r"batch|^[NB]$", re.IGNORECASE)
 _CACHED_PAST = re.compile(r"past\w*", re.IGNORECASE)
 
@@ -62,13 +63,10 @@ class Feeding:
 
     def candidates(self) -> list[Shapes]:
         """Different shapes for the random inputs, likeliest first."""
-        bound: dict[Dim, int] = {}
-        for name, shape in self.given_shapes.items():
-            declared = zip(self._type(name).shape or (), shape, strict=False)
-            bound.update({dim: size for dim, size in declared if dim != UNKNOWN})
+        bound = self.bound_sizes({})
         found: list[Shapes] = []
         for guess in _GUESSES:
-            sizes = dict(bound)
+            sizes = self._dynamic_sizes() | bound
             shapes = {name: _fill(self._type(name).shape, guess, sizes) for name in self._random}
             if shapes not in found:
                 found.append(shapes)
@@ -84,13 +82,15 @@ class Feeding:
 
     def analyse(self, shapes: Shapes, progress: Progress) -> Analysed:
         """The network as it is with these random inputs and the given ones."""
-        if all(is_static(self._type(name).shape) for name in self._layers):
+        types = {name: self._type(name) for name in self._layers}
+        sized = dict(types)
+        for name, shape in (self.given_shapes | shapes).items():
+            # Rules tell the batch and time axes by their symbols, so those stay.
+            kept = self._model.dialect.dynamic_rank(types[name])
+            sized[name] = types[name].with_shape(*(types[name].shape or ())[:kept], *shape[kept:])
+        if sized == types:
             return self._model
-        known = self.given_shapes | shapes
-        facts = [
-            Fact(self._type(name).with_shape(*known[name])) if name in known else None
-            for name in self._layers
-        ]
+        facts = [Fact(type) for type in sized.values()]
         return Analysis(self._model.network, inputs=facts, progress=progress)
 
     def prepared(self, shapes: Shapes, needed: Mapping[str, str]) -> dict[str, PreparedInput]:
@@ -102,6 +102,23 @@ class Feeding:
             if name not in prepared:
                 raise self._failures[name]
         return {name: prepared[name] for name in self._layers if name in prepared}
+
+    def bound_sizes(self, shapes: Shapes) -> dict[Dim, int]:
+        """What the inputs' symbols stand for, with these random inputs and the given ones."""
+        return {
+            dim: size
+            for name, shape in (shapes | self.given_shapes).items()
+            for dim, size in zip(self._type(name).shape or (), shape, strict=False)
+            if dim != UNKNOWN
+        }
+
+    def _dynamic_sizes(self) -> dict[Dim, int]:
+        """A network takes any batch and any length on the axes that are dynamic by nature."""
+        sizes: dict[Dim, int] = {}
+        for type in map(self._type, self._layers):
+            axes = (type.shape or ())[: self._model.dialect.dynamic_rank(type)]
+            sizes.update(zip(axes, (1, _SEQUENCE_STEPS), strict=False))
+        return sizes
 
     def _type(self, name: str) -> TensorType:
         return self._model.type(self._layers[name].outputs[0])

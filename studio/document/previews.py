@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 
 from studio.document.feeding import Feeding
-from studio.graph import Layer, LayerId, OutputPort, Severity, TensorType
+from studio.graph import Dim, Layer, LayerId, OutputPort, Severity, TensorType
 from studio.graph.traversal import downstream
-from studio.ops import Analysed, Kind, Op
+from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
 from studio.runtime.inputs import InputSource
 
@@ -29,10 +29,11 @@ def preview_ports(
     this gives the outputs, so that running them says why.
     """
     stuck = _unrunnable(model)
-    outputs = dict.fromkeys(model.outputs().values())
+    outputs = dict.fromkeys(model.default_outputs().values())
     chosen = [port for port in outputs if port.layer not in stuck]
     feeding = Feeding(model, inputs or {})
-    sized = next((analysis for _, analysis in feeding.fitting(progress)), model)
+    shapes, sized = next(feeding.fitting(progress), ({}, model))
+    bound = feeding.bound_sizes(shapes)
     inner = [
         port
         for layer in model.network
@@ -40,7 +41,7 @@ def preview_ports(
         for port in _used_outputs(model, layer)
         if port not in outputs
     ]
-    sizes = {port: _byte_size(sized.type(port)) for port in (*chosen, *inner)}
+    sizes = {port: _byte_size(sized.type(port), bound) for port in (*chosen, *inner)}
     spare = budget_bytes - sum(sizes[port] for port in chosen)
     for port in sorted(inner, key=sizes.__getitem__):
         if (spare := spare - sizes[port]) < 0:
@@ -51,7 +52,7 @@ def preview_ports(
 
 def runnable_outputs(model: Analysed) -> list[OutputPort]:
     stuck = _unrunnable(model)
-    return [port for port in model.outputs().values() if port.layer not in stuck]
+    return [port for port in model.default_outputs().values() if port.layer not in stuck]
 
 
 def _unrunnable(model: Analysed) -> set[LayerId]:
@@ -64,7 +65,7 @@ def _stops(model: Analysed, layer: Layer) -> bool:
         return True
     if any(item.severity is Severity.ERROR for item in result.diagnostics):
         return True
-    if model.dialect.successor and op.kind is Kind.COMPUTE and type(op).lower is Op.lower:
+    if model.dialect.successor and op.kind is Kind.COMPUTE and not op.runnable:
         return True
     return any(_stops(body, inner) for body in result.bodies.values() for inner in body.network)
 
@@ -75,8 +76,10 @@ def _used_outputs(model: Analysed, layer: Layer) -> list[OutputPort]:
     return used or list(layer.outputs[:1])
 
 
-def _byte_size(type: TensorType) -> int:
+def _byte_size(type: TensorType, bound: Mapping[Dim, int]) -> int:
     count = _OPEN_RANK_ELEMENTS
     if type.shape is not None:
-        count = math.prod(dim if isinstance(dim, int) else _OPEN_SIZE for dim in type.shape)
+        count = math.prod(
+            dim if isinstance(dim, int) else bound.get(dim, _OPEN_SIZE) for dim in type.shape
+        )
     return count * (max(type.element.bits // 8, 1) if type.element else 4)

@@ -5,14 +5,15 @@ import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from studio.document.document import Snapshot
 from studio.document.feeding import Feeding, Shapes
+from studio.document.lengths import LENGTHS, checked_lengths, given_lengths, sequence_inputs
 from studio.document.previews import PREVIEW_BUDGET_BYTES, preview_ports, runnable_outputs
 from studio.errors import Cancelled, LayerError, StudioError
-from studio.graph import LayerId, OutputPort, is_static
+from studio.graph import Array, LayerId, OutputPort, is_static
 from studio.graph.names import unique_name
 from studio.graph.traversal import upstream
 from studio.lowering import lower
@@ -35,13 +36,18 @@ class RunResult:
     inputs: Mapping[str, PreparedInput]
     seconds: float  # of computing, without converting and loading
     notes: tuple[str, ...]
+    # For padded sequences. Those that fill the time axis are listed only if lengths were given.
+    lengths: Mapping[OutputPort, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class _Plan:
-    """An ONNX file whose outputs are the ports asked for, in order."""
+    """An ONNX file that computes the ports asked for."""
 
     path: Path
+    outputs: Mapping[OutputPort, int]  # each port's place among the file's outputs
+    output_lengths: Mapping[OutputPort, int]
+    input_lengths: Mapping[str, str]  # from the user's input to the file's input for its lengths
     inputs: Mapping[str, str]  # from the user's name to the file's
     layers: Mapping[str, LayerId]  # the user's layer, by node name
 
@@ -54,7 +60,8 @@ class Runner:
         self._turn = threading.RLock()
         self._cancellations = 0
         self._revision: int | None = None
-        self._plans: dict[tuple[OutputPort, ...], _Plan] = {}  # the most recently used comes last
+        # By ports, and whether lengths are fed. The most recently used comes last.
+        self._plans: dict[tuple[tuple[OutputPort, ...], bool], _Plan] = {}
         self._sizing: tuple[object, Shapes] | None = None
 
     def run(
@@ -82,15 +89,24 @@ class Runner:
             }
             computed = tuple(sorted(set(wanted) - weights.keys()))
             feeding = Feeding(model, inputs)
-            plan = self._plan(model, computed, watch) if computed else None
+            ragged = given_lengths(model, inputs)
+            plan = self._plan(model, computed, watch, bool(ragged)) if computed else None
             shapes = self._random_shapes(model, feeding, watch)
             prepared = feeding.prepared(shapes, plan.inputs if plan else {})
-            outcome = Outcome([], 0.0, ())
+            fed_lengths = checked_lengths(model, ragged, prepared)
+            outcome, values, lengths = Outcome([], 0.0, ()), dict(weights), {}
             if plan:
-                outcome = self._execute(model, plan, prepared, steps, watch)
-        values = weights | dict(zip(computed, outcome.values, strict=True))
+                outcome = self._execute(model, plan, prepared, steps, watch, fed_lengths)
+                values.update({port: outcome.values[at] for port, at in plan.outputs.items()})
+                lengths = {
+                    port: outcome.values[at]
+                    for port, at in plan.output_lengths.items()
+                    if ragged or (outcome.values[at] != values[port].shape[1]).any()
+                }
         tensors = {port: values[port] for port in wanted}
-        return RunResult(snapshot.revision, tensors, prepared, outcome.seconds, outcome.notes)
+        return RunResult(
+            snapshot.revision, tensors, prepared, outcome.seconds, outcome.notes, lengths
+        )
 
     def run_by_name(
         self,
@@ -107,7 +123,7 @@ class Runner:
             left_out = (layer.name for layer in snapshot.model.layers_of(Kind.INPUT))
             inputs = dict.fromkeys(left_out) | dict(inputs)
         result = self.run(snapshot, inputs or {}, list(ports.values()), steps)
-        return {name: copied(result.tensors[port]) for name, port in ports.items()}
+        return {name: copied(value) for name, value in named_values(result, ports).items()}
 
     def random_inputs(self, snapshot: Snapshot, progress: Progress) -> dict[str, PreparedInput]:
         """What a run that is given no inputs uses."""
@@ -149,13 +165,15 @@ class Runner:
         finally:
             self._turn.release()
 
-    def _plan(self, model: Analysed, ports: tuple[OutputPort, ...], watch: Progress) -> _Plan:
-        plan = self._plans.pop(ports, None)
+    def _plan(
+        self, model: Analysed, ports: tuple[OutputPort, ...], watch: Progress, ragged: bool = False
+    ) -> _Plan:
+        plan = self._plans.pop((ports, ragged), None)
         if plan is None or not plan.path.exists():
             self.worker.start()
             self._keep_plans(_KEPT_PLANS - 1)
-            plan = _write_plan(model, ports, self.worker.new_path("model"), watch)
-        self._plans[ports] = plan
+            plan = _write_plan(model, ports, ragged, self.worker.new_path("model"), watch)
+        self._plans[ports, ragged] = plan
         return plan
 
     def _keep_plans(self, count: int) -> None:
@@ -170,8 +188,10 @@ class Runner:
         prepared: Mapping[str, PreparedInput],
         steps: int,
         watch: Progress,
+        lengths: Mapping[str, Array],
     ) -> Outcome:
         feeds = {inner: prepared[name].array for name, inner in plan.inputs.items()}
+        feeds.update({inner: lengths[name] for name, inner in plan.input_lengths.items()})
         try:
             return self.worker.run(plan.path, feeds, steps, watch)
         except RunFailure as failure:
@@ -208,7 +228,7 @@ class Runner:
             except LayerError:
                 break  # no other size would help
             try:
-                self._execute(model, plan, prepared, 1, watch)
+                self._execute(model, plan, prepared, 1, watch, {})
             except LayerError:
                 continue
             return shapes
@@ -222,6 +242,16 @@ def named_ports(model: Analysed, names: Sequence[str] | None) -> dict[str, Outpu
     return model.find_tensors([names] if isinstance(names, str) else list(names))
 
 
+def named_values(result: RunResult, ports: Mapping[str, OutputPort]) -> dict[str, RunValue]:
+    """Padded sequences come with NAME.lengths."""
+    values = {}
+    for name, port in ports.items():
+        values[name] = result.tensors[port]
+        if port in result.lengths:
+            values[name + LENGTHS] = result.lengths[port]
+    return values
+
+
 def check_input_names(
     model: Analysed, inputs: Mapping[str, InputSource], ports: Sequence[OutputPort] | None = None
 ) -> None:
@@ -232,8 +262,9 @@ def check_input_names(
     listing = f"The inputs are {listed}." if layers else "The network has no inputs."
     if not isinstance(inputs, Mapping):
         raise StudioError(f"Give the inputs as a dict from names to values. {listing}")
+    lengths = {name + LENGTHS for name in sequence_inputs(model)}
     for name in inputs:
-        if name in layers:
+        if name in layers or name in lengths:
             continue
         if any(layer.tensor_name(0) == name for layer in model.layers_of(Kind.CONSTANT)):
             raise StudioError(
@@ -251,13 +282,13 @@ def check_input_names(
 
 
 def _outputs(model: Analysed) -> dict[str, OutputPort]:
-    if not (outputs := model.outputs()):
+    if not (outputs := model.default_outputs()):
         raise StudioError("The network has no outputs. Connect an Output layer, or name a tensor.")
     return outputs
 
 
 def _write_plan(
-    model: Analysed, ports: Sequence[OutputPort], folder: Path, watch: Progress
+    model: Analysed, ports: Sequence[OutputPort], ragged: bool, folder: Path, watch: Progress
 ) -> _Plan:
     from studio.formats.onnx import write_for_runtime
 
@@ -271,7 +302,7 @@ def _write_plan(
             name = unique_name(name, taken)
         taken.add(name)
         outputs[name] = port
-    lowered = lower(model, outputs, progress=watch)
+    lowered = lower(model, outputs, progress=watch, with_lengths=ragged)
     path = folder / "model.onnx"
     folder.mkdir()
     try:
@@ -280,8 +311,19 @@ def _write_plan(
         shutil.rmtree(folder, ignore_errors=True)
         raise
     origin = lowered.provenance
-    inputs = {
-        model.network[origin[layer.id]].name: layer.tensor_name(0)
-        for layer in lowered.model.layers_of(Kind.INPUT)
-    }
-    return _Plan(path, inputs, {name: origin[key] for name, key in nodes.items() if key in origin})
+    inputs: dict[str, str] = {}
+    input_lengths: dict[str, str] = {}
+    for layer in lowered.model.layers_of(Kind.INPUT):
+        name = model.network[origin[layer.id]].name
+        (input_lengths if layer.name == name + LENGTHS else inputs)[name] = layer.tensor_name(0)
+    places = {name: place for place, name in enumerate(lowered.model.outputs())}
+    measured = {name + LENGTHS: port for name, port in outputs.items()}
+    extra = places.keys() - outputs
+    return _Plan(
+        path,
+        {port: places[name] for name, port in outputs.items()},
+        {port: places[name] for name, port in measured.items() if name in extra},
+        input_lengths,
+        inputs,
+        {name: origin[key] for name, key in nodes.items() if key in origin},
+    )

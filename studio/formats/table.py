@@ -55,6 +55,16 @@ def _is_xml(head: bytes) -> bool:
     return bool(is_markup) and not re.search(rb"<html|<!doctype html", markup, re.IGNORECASE)
 
 
+def _is_cntk1(head: bytes) -> bool:
+    return head.startswith("BCN\0".encode("utf-16-le"))
+
+
+def _is_cntk2(head: bytes) -> bool:
+    # ONNX files of IR version 1 and 2 start alike, but go on with their producer's plain name.
+    first_entry = rb"\x08[\x01\x02]\x12[\x80-\xff]{0,9}[\x00-\x7f]\x0a[\x01-\x7f][a-z_]+\x12"
+    return head.startswith(b"ktnc") or bool(re.match(first_entry, head))
+
+
 def _is_onnx(head: bytes) -> bool:
     # Protobuf has no signature. These tags open ir_version, the producer's name and the graph.
     return head.startswith((b"\x08", b"\x12", b"\x3a"))
@@ -65,6 +75,8 @@ FORMATS = {
     for entry in (
         Format("project", "a Network Studio project", ".studio", (), _is_project),
         Format("ir", "OpenVINO IR", ".xml", ("ie", "openvino"), _is_xml, ".bin"),
+        Format("cntk1", "CNTK v1", ".dnn", ("cntk1",), _is_cntk1),
+        Format("cntk2", "CNTK v2", ".cntk", ("cntk2",), _is_cntk2),
         Format("onnx", "ONNX", ".onnx", ("onnx",), _is_onnx),
     )
 }

@@ -120,14 +120,19 @@ class Transaction:
                 f"Input {target.slot} of {consumer.name!r} is already connected to "
                 f"{self.network[occupant.layer].name!r}. Disconnect it first."
             )
-        has_inputs = bool(self.network.incoming(producer.id))
-        if producer is consumer or (
-            has_inputs and producer.id in downstream(self.network, [consumer.id])
-        ):
+        if self.closes_cycle(source, target):
             raise EditError(f"Connecting {producer.name!r} to {consumer.name!r} makes a cycle.")
         self._check_declarations(source, [consumer.slot_of(target).declared])
         self._apply(ChangeSet(sources={target: (None, source)}))
         return Connection(source, target)
+
+    def closes_cycle(self, source: OutputPort, target: InputPort) -> bool:
+        """Whether this connection would make a cycle that passes through no delay."""
+        if self._delays(target):
+            return False
+        if not self.network.incoming(source.layer):
+            return source.layer == target.layer
+        return source.layer in downstream(self.network, [target.layer], self._delays)
 
     def disconnect(self, what: Connection | InputPort) -> None:
         target = what.target if isinstance(what, Connection) else what
@@ -188,6 +193,10 @@ class Transaction:
     def _connection_at(self, target: InputPort) -> Connection | None:
         source = self.network.source_of(target)
         return Connection(source, target) if source else None
+
+    def _delays(self, target: InputPort) -> bool:
+        """Whether a loop may return to this input. That takes knowing its op."""
+        return False
 
     def _implied_by(self, source: OutputPort) -> PortData | None:
         """What a layer declares through its attributes. That takes knowing its op."""

@@ -1,9 +1,9 @@
 """Walks over a network. All use worklists, since real models are deep."""
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from studio.graph.layer import LayerId
+from studio.graph.layer import InputPort, LayerId
 from studio.graph.network import Network
 
 
@@ -12,9 +12,13 @@ def upstream(network: Network, roots: Iterable[LayerId]) -> set[LayerId]:
     return _reach(roots, network.predecessors)
 
 
-def downstream(network: Network, roots: Iterable[LayerId]) -> set[LayerId]:
-    """The roots and all that depends on them."""
-    return _reach(roots, network.successors)
+def downstream(
+    network: Network, roots: Iterable[LayerId], stops: Callable[[InputPort], bool] | None = None
+) -> set[LayerId]:
+    """The roots and all that depends on them, other than through the inputs that `stops` names."""
+    if stops is None:
+        return _reach(roots, network.successors)
+    return _reach(roots, lambda key: [to.layer for _, to in network.outgoing(key) if not stops(to)])
 
 
 def _reach(roots: Iterable[LayerId], step: Callable[[LayerId], list[LayerId]]) -> set[LayerId]:
@@ -33,11 +37,42 @@ def topological_order(network: Network) -> list[LayerId]:
 
     Layers in or after a cycle come last, by id.
     """
-    waiting = dict.fromkeys(network.layers, 0)
+    order = grouped_order(network, {})
+    return (
+        order + sorted(network.layers.keys() - order) if len(order) < len(network.layers) else order
+    )
+
+
+def grouped_order(network: Network, groups: Mapping[LayerId, Sequence[LayerId]]) -> list[LayerId]:
+    """As `topological_order`, with each group's first member standing for all of it."""
+    heads = {layer: members[0] for layer, members in groups.items()}
+    edges = (
+        (heads.get(source.layer, source.layer), heads.get(target.layer, target.layer))
+        for target, source in network.sources.items()
+    )
+    layers = (layer for layer in network.layers if heads.get(layer, layer) == layer)
+    return _sorted(layers, (edge for edge in edges if edge[0] != edge[1] or edge[0] not in heads))
+
+
+def order_within(
+    network: Network, members: Collection[LayerId], ignored: Collection[InputPort]
+) -> list[LayerId]:
+    """These layers, producers first. Those in or after a cycle that is not cut are left out."""
+    edges = (
+        (source.layer, layer)
+        for layer in members
+        for source, target in network.incoming(layer)
+        if source.layer in members and target not in ignored
+    )
+    return _sorted(members, edges)
+
+
+def _sorted(layers: Iterable[LayerId], edges: Iterable[tuple[LayerId, LayerId]]) -> list[LayerId]:
+    waiting = dict.fromkeys(layers, 0)
     consumers: dict[LayerId, list[LayerId]] = {}
-    for target, source in network.sources.items():
-        waiting[target.layer] += 1
-        consumers.setdefault(source.layer, []).append(target.layer)
+    for producer, consumer in edges:
+        waiting[consumer] += 1
+        consumers.setdefault(producer, []).append(consumer)
     ready = sorted(layer for layer, count in waiting.items() if not count)
     order = []
     while ready:
@@ -46,15 +81,17 @@ def topological_order(network: Network) -> list[LayerId]:
             waiting[consumer] -= 1
             if not waiting[consumer]:
                 heapq.heappush(ready, consumer)
-    return order + sorted(layer for layer, count in waiting.items() if count)
+    return order
 
 
 def cycles(network: Network) -> list[set[LayerId]]:
     """The strongly connected components that hold a cycle."""
+    if not (unsorted := network.layers.keys() - grouped_order(network, {})):
+        return []
     import networkx  # slow to import, and most networks have no cycle
 
     graph: networkx.DiGraph[LayerId] = networkx.DiGraph()
-    graph.add_edges_from((source.layer, target.layer) for target, source in network.sources.items())
+    graph.add_edges_from((key, user) for key in unsorted for user in network.successors(key))
     return [
         members
         for members in networkx.strongly_connected_components(graph)

@@ -98,6 +98,10 @@ class Analysed:
             if (source := self.network.source_of(InputPort(layer.id, 0)))
         }
 
+    def default_outputs(self) -> dict[str, OutputPort]:
+        """What a run or an export gives when no tensor is named."""
+        return self.dialect.default_outputs(self)
+
     def find_tensors(self, names: list[str]) -> dict[str, OutputPort]:
         """Look tensors up by output name, else by tensor name, else by their layer's name."""
         known = {layer.name: layer.outputs[0] for layer in self.network if layer.output_slots}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from studio.graph import (
     BLANK_SLOT,
+    Diagnostic,
     ElementType,
     InputPort,
     Layer,
@@ -42,22 +43,46 @@ class Value:
     emitter: Emitter
     port: OutputPort
     fact: Fact = field(compare=False)
+    # For a padded batch of sequences, how long each really is. None if all fill the time axis.
+    lengths: Value | None = field(default=None, compare=False)
+
+    def with_lengths(self, lengths: Value | None) -> Value:
+        return replace(self, lengths=lengths)
 
     @property
     def type(self) -> TensorType:
         return self.fact.type
 
 
+class Rejected(Invalid):
+    """An emitted layer has an error. `operand` is the input at fault, if one is."""
+
+    def __init__(self, op: OpId, diagnostic: Diagnostic, operand: Value | None) -> None:
+        super().__init__(diagnostic.code, f"as {op}: {diagnostic.message}", diagnostic.hint)
+        self.diagnostic, self.operand = diagnostic, operand
+
+
 class Emitter:
-    def __init__(self, target: Dialect, infer: LayerInferrer, outer: Emitter | None = None) -> None:
+    def __init__(
+        self,
+        target: Dialect,
+        infer: LayerInferrer,
+        outer: Emitter | None = None,
+        properties: Values | None = None,
+        with_lengths: bool = False,
+    ) -> None:
         self.target = target
-        self.environment: Values = outer.environment if outer else target.new_properties()
+        self.environment: Values = (
+            outer.environment if outer else properties or target.new_properties()
+        )
+        self.with_lengths = with_lengths  # whether sequence inputs come with their lengths
         self._infer = infer
         self._outer = outer
         self._builder = NetworkBuilder(target.name, None if outer else self.environment)
         self._results: dict[LayerId, LayerResult] = {}
         self._operands: dict[LayerId, Sequence[Value | None]] = {}
         self._captured: dict[Value, Value] = {}
+        self._promised: dict[OutputPort, OutputPort | None] = {}
         # The driver sets these for each layer that it lowers.
         self.prefix: str = outer.prefix if outer else ""
         self.origin: LayerId | None = None
@@ -81,6 +106,15 @@ class Emitter:
         name = f"{self.prefix}/{op_id.name}"
         return self._add(definition, name, inputs, attributes, outputs, bodies or {})
 
+    def promise(self, fact: Fact) -> Value:
+        """Stands for a value that is emitted later, to close a loop."""
+        port = OutputPort(-1 - len(self._promised), 0)
+        self._promised[port] = None
+        return Value(self, port, fact)
+
+    def fulfil(self, promise: Value, value: Value) -> None:
+        self._promised[promise.port] = value.port
+
     def constant(self, values: Tensor | ArrayLike, element: ElementType | None = None) -> Value:
         tensor = values if isinstance(values, Tensor) else Tensor.from_array(values, element)
         definition = self.target.terminal(Kind.CONSTANT)
@@ -92,6 +126,9 @@ class Emitter:
             "shape": type.shape,
             "containers": type.containers or None,
         }
+        return self.declare_input(name, attributes)
+
+    def declare_input(self, name: str, attributes: Values) -> Value:
         return self._add(self.target.terminal(Kind.INPUT), name, (), attributes, 1, {})[0]
 
     def output(self, value: Value, name: str = "") -> None:
@@ -108,14 +145,18 @@ class Emitter:
 
     def name_tensor(self, value: Value, name: str) -> None:
         """Give a value that the current layer produced the name that users know it by."""
-        if value.emitter is not self or self.provenance[value.port.layer] != self.origin:
+        if value.emitter is not self or self.provenance.get(value.port.layer) != self.origin:
             return
         slots = list(self._builder.layers[value.port.layer].output_slots)
         slots[value.port.slot] = Slot(name)
         self._builder.amend(value.port.layer, output_slots=tuple(slots))
 
     def finish(self) -> Analysed:
-        return Analysed(self._builder.build(), self._results)
+        network = self._builder.build()
+        if self._promised:
+            sources = {to: self._promised.get(at) or at for to, at in network.sources.items()}
+            network = Network(network.dialect, network, sources, network.properties)
+        return Analysed(network, self._results)
 
     def _add(
         self,
@@ -151,7 +192,8 @@ class Emitter:
         self.provenance[layer.id] = self.origin
         for item in result.diagnostics:
             if item.severity is Severity.ERROR or item.code == "unknown-op":
-                raise Invalid(item.code, f"as {op.id}: {item.message}", item.hint)
+                culprit = operands[item.where.slot] if isinstance(item.where, InputPort) else None
+                raise Rejected(op.id, item, culprit)
         return tuple(
             Value(self, port, fact)
             for port, fact in zip(layer.outputs, result.outputs, strict=True)

@@ -19,6 +19,7 @@ class Fact:
     # The flattened values of a small integer tensor that is only partly known, such as a shape.
     partial: tuple[Dim, ...] | None = None
     blocked: bool = False  # an error here or upstream; consumers stay quiet
+    pending: bool = False  # comes round a loop whose types are still being settled
 
     @staticmethod
     def of(tensor: Tensor) -> Fact:
@@ -43,3 +44,4 @@ class Fact:
 
 
 BLOCKED = Fact(blocked=True)
+PENDING = Fact(pending=True)

@@ -39,6 +39,10 @@ class Op:
     kind = Kind.COMPUTE
     category = Category.OTHER
     listed = True  # in the palette
+    # For an op that is nothing but a body: that body's key. Its Input and Output layers are the
+    # layer's ports, in order.
+    block_body = ""
+    is_criterion = False  # a loss or a metric, which compares a prediction with labels
 
     def __init__(self, id: OpId) -> None:
         self.id = id
@@ -70,6 +74,14 @@ class Op:
         """The outputs' types, one for each output of the layer. Raises Invalid."""
         raise NotImplementedError
 
+    def guess(self, ctx: InferContext) -> Inferred | None:
+        """In place of `infer` while an input is pending: the likely outputs, if others tell."""
+        return None
+
+    def delays(self, layer: Layer, slot: int) -> bool:
+        """Whether the input may be read at another time step, so that a loop can return to it."""
+        return False
+
     def lower(self, ctx: LowerContext) -> Value | Sequence[Value]:
         """The same computation in the successor dialect."""
         ctx.refuse("this op can be opened and saved, but not yet run or converted")
@@ -96,13 +108,27 @@ class Op:
         """How many outputs these attributes call for, if they decide that."""
         return None
 
+    def title(self, layer: Layer) -> str:
+        """What heads the node on the canvas."""
+        return layer.op.name
+
     def summary(self, layer: Layer) -> str:
         """A few words for the node on the canvas, such as "3×3, stride 2"."""
         return ""
 
     @property
+    def runnable(self) -> bool:
+        """Whether it has a lowering. Only for a dialect with a successor."""
+        return type(self).lower is not Op.lower
+
+    @property
     def makes_weights(self) -> bool:
         return type(self).plan_weights is not Op.plan_weights
+
+    @property
+    def data_slot(self) -> int:
+        """The input that takes the layer before it. Some ops list their weights first."""
+        return next((port.slot for port in self.inputs if port.role is Role.DATA), 0)
 
     def template(self) -> Layer:
         """A new layer of this op, with valid attributes."""

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from studio.errors import StudioError
-from studio.graph import Diagnostic, OpId, Values
+from studio.graph import ChangeSet, Diagnostic, Network, OpId, OutputPort, Role, TensorType, Values
+from studio.ops.facts import Fact
 from studio.ops.op import Kind, Op
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 OpClass = TypeVar("OpClass", bound=type[Op])
 
-DIALECT_NAMES = ("onnx", "ie", "openvino")
+DIALECT_NAMES = ("onnx", "ie", "openvino", "cntk1", "cntk2")
 
 
 class UnknownOp(Op):
@@ -33,6 +34,8 @@ class Dialect:
     successor: str | None = None  # the dialect that its ops lower to
     case_sensitive = True
     images_are_bgr = False  # and 0-255, as its models were usually trained
+    # Where loops are legal: what a delay is taken to read if nothing else in its loop tells.
+    loop_seed: Fact | None = None
 
     def __init__(self) -> None:
         self._ops: dict[str, Op] = {}
@@ -62,9 +65,29 @@ class Dialect:
         """The op for inputs, outputs, constants or captures."""
         return next(op for op in self._ops.values() if op.kind is kind)
 
+    def constant_op(self, role: Role) -> Op:
+        """The op for a new constant on an input of this role."""
+        return self.terminal(Kind.CONSTANT)
+
+    def dynamic_rank(self, type: TensorType) -> int:
+        """How many leading axes are dynamic by nature: 1 for a batch, 2 for one of sequences."""
+        return 0
+
+    def default_outputs(self, model: Analysed) -> dict[str, OutputPort]:
+        """What a run or an export gives when no tensor is named."""
+        return model.outputs()
+
     def new_properties(self) -> Values:
         """The properties of an empty network, "format" among them."""
         raise NotImplementedError
+
+    def lowered_properties(self, source: Values) -> Values:
+        """The properties of a network that is converted from one with these."""
+        return self.new_properties()
+
+    def implied_properties(self, network: Network, change: ChangeSet) -> Values:
+        """Properties that follow from the layers, where this change may have affected them."""
+        return {}
 
     def properties_for(self, op: OpId, environment: Values) -> Values:
         """The properties to set when a layer of this op is added, such as an opset import."""

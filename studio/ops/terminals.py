@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from studio.graph import ANY_TYPE, ElementType, Layer, Tensor, TensorType, format_shape
+from studio.graph import ANY_TYPE, ElementType, Layer, Tensor, TensorType, Values, format_shape
 from studio.ops.emitter import Value
 from studio.ops.facts import Fact
 from studio.ops.inference import InferContext
@@ -26,9 +26,15 @@ class InputOp(Op):
     containers = Attribute(STRINGS, default=(), hidden=True)
 
     def infer(self, ctx: InferContext) -> Inferred:
-        return TensorType(
-            ctx.optional(self.element), ctx.optional(self.shape), ctx.attr(self.containers)
-        )
+        return self.declared_type(ctx.layer.attributes, ctx.environment)
+
+    def declared_type(self, attributes: Values, environment: Values) -> TensorType:
+        containers = attributes.get("containers", ())
+        return TensorType(attributes.get("element"), attributes.get("shape"), containers)
+
+    def lower_input(self, ctx: LowerContext) -> Value:
+        """Declare the successor's input."""
+        return ctx.emitter.input(ctx.layer.name, ctx.output_type())
 
     def lower(self, ctx: LowerContext) -> Value:
         """Receives the successor's input, so that a dialect can add its pre-processing."""
@@ -50,6 +56,10 @@ class OutputOp(Op):
 
     def infer(self, ctx: InferContext) -> Inferred:
         return ()
+
+    def lower_output(self, ctx: LowerContext, name: str) -> None:
+        """Declare the successor's output."""
+        ctx.emitter.output(ctx.value(self.input), name)
 
     def summary(self, layer: Layer) -> str:
         return str(layer.attributes.get("name", ""))

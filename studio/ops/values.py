@@ -99,7 +99,7 @@ def _no_text(text: str) -> Any:
     raise ValueError(text)
 
 
-def _list_of(item: ValueKind[T], description: str, separators: str) -> ValueKind[tuple[T, ...]]:
+def list_of(item: ValueKind[T], description: str, separators: str) -> ValueKind[tuple[T, ...]]:
     def coerce(values: Any) -> tuple[T, ...]:
         if isinstance(values, str | bytes):
             raise TypeError(values)
@@ -116,10 +116,11 @@ INT: ValueKind[int] = ValueKind("a whole number", operator.index, _parse_int)
 FLOAT: ValueKind[float] = ValueKind("a number", _coerce_float, float, _format_float)
 BOOL: ValueKind[bool] = ValueKind("true or false", _coerce_bool, _parse_bool)
 STRING: ValueKind[str] = ValueKind("text", _coerce_str, str)
-INTS = _list_of(INT, "a list of whole numbers", r"[,\s]")
-FLOATS = _list_of(FLOAT, "a list of numbers", r"[,\s]")
-STRINGS = _list_of(STRING, "a list of texts", ",")
-SHAPE: ValueKind[Shape] = _list_of(
+BOOLS = list_of(BOOL, "a list of true or false", r"[,\s]")
+INTS = list_of(INT, "a list of whole numbers", r"[,\s]")
+FLOATS = list_of(FLOAT, "a list of numbers", r"[,\s]")
+STRINGS = list_of(STRING, "a list of texts", ",")
+SHAPE: ValueKind[Shape] = list_of(
     ValueKind("a size", _coerce_dim, _parse_dim),
     "a list of sizes, names or question marks",
     r"[,×\s]|(?<=\d)x(?=\d)",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -27,6 +27,7 @@ from studio.graph import (
     Values,
 )
 from studio.ops import Kind, Op, dialect
+from studio.ops.terminals import InputOp
 from studio.ops.values import BAD_VALUE
 
 
@@ -47,12 +48,13 @@ class Edit(Transaction):
         name: str | None = None,
         *,
         at: Position | None = None,
-        inputs: list[OutputPort | Layer] | None = None,
+        inputs: Sequence[OutputPort | Layer | None] | None = None,
         attributes: Values | None = None,
     ) -> Layer:
         """Add a layer with valid attributes, and feed its first ports from `inputs`.
 
-        A name that is taken gets a number. Weights are made when the edit ends.
+        A single input goes to the data port. A name that is taken gets a number. Weights are
+        made when the edit ends.
         """
         op_id = OpId(self.network.dialect, op) if isinstance(op, str) else op
         if op_id.dialect != self.network.dialect:
@@ -68,13 +70,15 @@ class Edit(Transaction):
             layer = self.insert(replace(template, name=name or template.name), at)
             for key, value in (attributes or {}).items():
                 self.set_attribute(layer, key, value)
-            for slot, source in enumerate(inputs or ()):
+            first = definition.data_slot if len(inputs or ()) == 1 else 0
+            for slot, source in enumerate(inputs or (), first):
                 port = OutputPort(source.id, 0) if isinstance(source, Layer) else source
-                self.connect(port, InputPort(layer.id, slot))
+                if port:
+                    self.connect(port, InputPort(layer.id, slot))
         return self.layer(layer)
 
-    def add_constant(self, values: Any, name: str | None = None) -> Layer:
-        op = self.dialect.terminal(Kind.CONSTANT).id
+    def add_constant(self, values: Any, name: str | None = None, role: Role = Role.DATA) -> Layer:
+        op = self.dialect.constant_op(role).id
         return self.add_layer(op, name, attributes={"value": values})
 
     def set_attribute(self, ref: LayerRef, key: str, value: Any) -> Layer:
@@ -140,7 +144,7 @@ class Edit(Transaction):
         owner = self.layer(target.layer)
         name = f"{owner.name}.{self.op(owner).input_label(owner, target.slot)}"
         with self._whole():
-            constant = self.add_constant(values, name)
+            constant = self.add_constant(values, name, self.op(owner).role(owner, target.slot))
             self.rewire(constant.outputs[0], target)
         return constant
 
@@ -198,7 +202,7 @@ class Edit(Transaction):
             for target in targets if layer.output_slots else ():
                 self.disconnect(target)
                 self.connect(layer.outputs[0], target)
-            self.connect(source, InputPort(layer.id, 0))
+            self.connect(source, InputPort(layer.id, self.op(layer).data_slot))
 
     @contextmanager
     def body(self, ref: LayerRef, key: str) -> Iterator[Edit]:
@@ -218,8 +222,14 @@ class Edit(Transaction):
             target.layer == user for target in self.network.targets_of(source)
         )
 
+    def _delays(self, target: InputPort) -> bool:
+        if self.dialect.loop_seed is None:
+            return False
+        return self.op(target.layer).delays(self.layer(target.layer), target.slot)
+
     def _implied_by(self, source: OutputPort) -> PortData | None:
         attributes, kind = self.layer(source.layer).attributes, self.op(source.layer).kind
-        if kind is Kind.INPUT:
-            return PortData(attributes.get("element"), attributes.get("shape"))
+        if isinstance(op := self.op(source.layer), InputOp):
+            declared = op.declared_type(attributes, self._environment)
+            return PortData(declared.element, declared.shape)
         return PortData(contents=attributes.get("value")) if kind is Kind.CONSTANT else None

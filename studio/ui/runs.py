@@ -230,7 +230,7 @@ class Runs(QObject):
 def final_ports(model: Analysed) -> dict[str, OutputPort]:
     """The network's outputs by name; while it has none, the tensors that nothing reads."""
     network = model.network
-    return model.outputs() or {
+    return model.default_outputs() or {
         layer.tensor_name(0): layer.outputs[0]
         for layer in network
         if layer.output_slots

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import float_element, numeric_element
 from studio.graph import ElementType, Layer, Role, Shape, format_shape

@@ -1,6 +1,6 @@
 """IR adds biases in a layer of their own; ONNX's Conv and Gemm take them as an input."""
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.ops import Input, LowerContext, Value
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import float_element
 from studio.graph import Dim, ElementType, Layer, Role, Shape, TensorType, format_shape

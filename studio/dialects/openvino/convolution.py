@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import numeric_element
 from studio.dialects.openvino.windows import (

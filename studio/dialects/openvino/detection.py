@@ -1,6 +1,6 @@
 """The last layer of a single-shot detector."""
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.boxes import Selection, decode_boxes, list_detections
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import float_element

@@ -1,6 +1,6 @@
 """Arithmetic, comparisons, logic and conversion, element by element."""
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.biases import fuse_bias
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import common_element, numeric_element, wrong_element

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import (
     constant_ints,

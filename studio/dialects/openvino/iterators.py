@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.graph import (
     BLANK_SLOT,

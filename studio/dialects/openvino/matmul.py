@@ -1,6 +1,6 @@
 """The matrix product."""
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import numeric_element
 from studio.graph import ElementType, Role, Shape, TensorType, Values

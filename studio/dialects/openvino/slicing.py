@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from studio.dialects.openvino import folding
+from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import constant_ints, require_integer_lists
 from studio.graph import UNKNOWN, Dim, Dynamic, Shape, TensorType, format_shape, is_static

@@ -80,7 +80,7 @@ class Inspector(QScrollArea):
         )
         page.add_row("Parameters", f"{parameter_count(model):,}")
         inputs = {layer.name: layer.outputs[0] for layer in model.layers_of(Kind.INPUT)}
-        for heading, ports in (("Inputs", inputs), ("Outputs", model.outputs())):
+        for heading, ports in (("Inputs", inputs), ("Outputs", model.default_outputs())):
             if ports:
                 page.add_heading(heading)
             for name, port in list(ports.items())[:_MAX_TERMINAL_ROWS]:

@@ -1,0 +1,1 @@
+"""Conversions against the direction of lowering."""

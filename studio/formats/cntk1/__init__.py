@@ -1,0 +1,1 @@
+"""CNTK v1 files."""

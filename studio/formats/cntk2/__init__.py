@@ -1,0 +1,1 @@
+"""CNTK v2 files."""
