@@ -42,6 +42,7 @@ class Op:
     # For an op that is nothing but a body: that body's key. Its Input and Output layers are the
     # layer's ports, in order.
     block_body = ""
+    unverified = ""  # why its numbers could not be compared with the original runtime's
     is_criterion = False  # a loss or a metric, which compares a prediction with labels
 
     def __init__(self, id: OpId) -> None:
@@ -115,6 +116,11 @@ class Op:
     def summary(self, layer: Layer) -> str:
         """A few words for the node on the canvas, such as "3×3, stride 2"."""
         return ""
+
+    @property
+    def inferred(self) -> bool:
+        """Whether it has a shape rule."""
+        return self.kind is not Kind.UNKNOWN
 
     @property
     def runnable(self) -> bool:

@@ -12,9 +12,6 @@ from studio.ops.inference import PortRef
 class CntkOp(Op):
     """An op of either version."""
 
-    # Why its numbers are not checked against CNTK 2.7's, if they are not. For the op table.
-    unverified = ""
-
     def needs_time(self, layer: Layer) -> bool:
         """Whether it looks along sequences. Without any such op, a network has no time axis."""
         return False
