@@ -15,7 +15,6 @@ from studio.document.previews import PREVIEW_BUDGET_BYTES, preview_ports, runnab
 from studio.errors import Cancelled, LayerError, StudioError
 from studio.graph import Array, LayerId, OutputPort, is_static
 from studio.graph.names import unique_name
-from studio.graph.traversal import upstream
 from studio.lowering import lower
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
@@ -274,7 +273,7 @@ def check_input_names(
         similar = difflib.get_close_matches(str(name), layers, n=1)
         advice = f" Did you mean {similar[0]!r}?" if similar else ""
         raise StudioError(f"There is no input named {name!r}.{advice} {listing}")
-    needed = upstream(model.network, (port.layer for port in ports or ()))
+    needed = model.needed_for(ports or ())
     for name, layer in layers.items():
         optional = types[name].containers[:1] == ("optional",)
         if layer.id in needed and name not in inputs and not optional:

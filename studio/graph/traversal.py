@@ -7,9 +7,13 @@ from studio.graph.layer import InputPort, LayerId
 from studio.graph.network import Network
 
 
-def upstream(network: Network, roots: Iterable[LayerId]) -> set[LayerId]:
-    """The roots and all that they depend on."""
-    return _reach(roots, network.predecessors)
+def upstream(
+    network: Network, roots: Iterable[LayerId], stops: Callable[[LayerId], bool] | None = None
+) -> set[LayerId]:
+    """The roots and all that they depend on, other than through the layers that `stops` names."""
+    if stops is None:
+        return _reach(roots, network.predecessors)
+    return _reach(roots, lambda key: [] if stops(key) else network.predecessors(key))
 
 
 def downstream(

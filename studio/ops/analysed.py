@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +22,7 @@ from studio.graph import (
     Values,
 )
 from studio.graph.transaction import declarations, merge_declarations
+from studio.graph.traversal import upstream
 from studio.ops.facts import BLOCKED, Fact
 from studio.ops.op import Kind, Op
 from studio.ops.registry import dialect
@@ -84,6 +85,14 @@ class Analysed:
     def layers_of(self, kind: Kind) -> list[Layer]:
         return [layer for layer in self.network if self.op(layer).kind is kind]
 
+    def needed_for(self, ports: Iterable[OutputPort]) -> set[LayerId]:
+        """The layers whose values a run of these tensors reads."""
+        return upstream(
+            self.network,
+            (port.layer for port in ports),
+            lambda key: self.op(key).stores_result(self.network.layers[key]),
+        )
+
     def output_name(self, layer: Layer) -> str:
         """The name under which an Output layer's value is returned."""
         source = self.network.source_of(InputPort(layer.id, 0))
@@ -108,6 +117,8 @@ class Analysed:
         for layer in self.network:
             known.update({layer.tensor_name(port.slot): port for port in layer.outputs})
         known.update(self.outputs())
+        if not known.keys() >= set(names):
+            known = self.dialect.tensor_aliases(self) | known
         for name in names:
             if name not in known:
                 similar = difflib.get_close_matches(name, known) or list(self.outputs())[:5]

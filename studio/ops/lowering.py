@@ -47,6 +47,11 @@ class LowerContext(LayerContext):
         source = self._network.source_of(self.layer.inputs[slot_number(port)])
         return source is not None and len(self._network.targets_of(source)) == 1
 
+    def readers(self) -> list[tuple[Layer, int]]:
+        """The layers that read the first output, each with the slot that it arrives in."""
+        targets = self._network.targets_of(self.layer.outputs[0])
+        return [(self._network.layers[port.layer], port.slot) for port in targets]
+
     def fed_value(self) -> Value:
         """For an Input layer: the value that feeds it."""
         assert self._values[0] is not None

@@ -83,6 +83,10 @@ class Op:
         """Whether the input may be read at another time step, so that a loop can return to it."""
         return False
 
+    def stores_result(self, layer: Layer) -> bool:
+        """Whether the layer holds its output, so that a run needs nothing that feeds it."""
+        return False
+
     def lower(self, ctx: LowerContext) -> Value | Sequence[Value]:
         """The same computation in the successor dialect."""
         ctx.refuse("this op can be opened and saved, but not yet run or converted")
