@@ -148,10 +148,18 @@ def run(
 @click.option(
     "--to",
     metavar="FORMAT",
-    help="onnx, project, or an IR model's own version. By default, what OUT's suffix says.",
+    help="onnx, cntk-v1, cntk-v2, project, or an IR model's own version. "
+    "By default, what OUT's suffix says.",
 )
 @_outputs
-def convert(file: Path, out: Path, to: str | None, outputs: Sequence[str]) -> None:
+@click.option(
+    "--with-lengths",
+    is_flag=True,
+    help="For ONNX: take and give NAME.lengths, so that a batch's sequences can differ in length.",
+)
+def convert(
+    file: Path, out: Path, to: str | None, outputs: Sequence[str], with_lengths: bool
+) -> None:
     """Write a model in another format.
 
     If OUT exists and another program wrote it, it is kept with .bak added.
@@ -163,7 +171,7 @@ def convert(file: Path, out: Path, to: str | None, outputs: Sequence[str]) -> No
     with working() as progress:
         document = Document.open(file, progress)
         try:
-            report = document.export(out, to, list(outputs) or None, progress)
+            report = document.export(out, to, list(outputs) or None, progress, with_lengths)
         finally:
             document.close()
     show([f"Wrote {out}", *(f"  {check}" for check in report.checks)])

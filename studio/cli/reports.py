@@ -33,6 +33,7 @@ def contents(document: Document) -> Report:
         "outputs": [
             _tensor(name, model.type(port)) for name, port in model.default_outputs().items()
         ],
+        "groups": model.dialect.node_groups(model),
         "ops": dict(sorted(ops.items(), key=lambda item: (-item[1], item[0]))),
         "unknown_ops": sorted(unknown),
         "parameters": parameter_count(model),
@@ -46,6 +47,9 @@ def contents_text(report: Report) -> list[str]:
     for side in ("inputs", "outputs"):
         lines.append(f"{side.capitalize()}:")
         lines += table([(item["name"], item["type"]) for item in report[side]])
+    if report["groups"]:
+        lines.append("Groups:")
+        lines += table([(group, ", ".join(names)) for group, names in report["groups"].items()])
     lines.append("Ops:")
     return lines + table(
         [

@@ -1,16 +1,19 @@
 """`studio run`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from studio.cli.outputs import save_outputs, summary
 from studio.cli.terminal import table
 from studio.document import Document
-from studio.document.running import check_input_names, named_ports
+from studio.document.lengths import LENGTHS, sequence_inputs
+from studio.document.running import check_input_names, named_ports, named_values
 from studio.errors import StudioError
 from studio.formats import format_of
 from studio.formats.writing import refuse_own_weights
+from studio.graph import OutputPort
+from studio.graph.traversal import upstream
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
 from studio.runtime.inputs import FileInput, array_keys
@@ -33,9 +36,9 @@ def run_model(
     try:
         snapshot = document.snapshot()
         ports = named_ports(snapshot.model, outputs)
-        sources, notes = assign_inputs(snapshot.model, inputs)
+        sources, notes = assign_inputs(snapshot.model, inputs, ports.values())
         result = document.runner.run(snapshot, sources, list(ports.values()), steps, progress)
-        values = {name: result.tensors[port] for name, port in ports.items()}
+        values = named_values(result, ports)
         notes += result.notes
         if save:
             notes += save_outputs(values, save)
@@ -52,26 +55,30 @@ def run_model(
 
 
 def assign_inputs(
-    model: Analysed, options: Sequence[str]
+    model: Analysed, options: Sequence[str], ports: Iterable[OutputPort]
 ) -> tuple[dict[str, FileInput], list[str]]:
     """The file for each input that the --input options supply, and notes on unused arrays."""
     names = [layer.name for layer in model.layers_of(Kind.INPUT)]
     listing = f"The inputs are {_quoted(names)}." if names else "The model has no inputs."
+    # A trained model has inputs for labels, which its predictions do not read.
+    read = upstream(model.network, (port.layer for port in ports))
+    needed = [name for name in names if model.network[name].id in read] or names
+    accepted = [*names, *(name + LENGTHS for name in sequence_inputs(model))]
     sources: dict[str, FileInput] = {}
     unused = []
     for option in options:
-        name, path = _split(option, names)
+        name, path = _split(option, accepted)
         keys = array_keys(path)
         if name is not None:
             supplied = {name: FileInput(path)}
-        elif set(keys) & set(names):
-            supplied = {key: FileInput(path, key) for key in keys if key in names}
-            if spare := [key for key in keys if key not in names]:
+        elif set(keys) & set(accepted):
+            supplied = {key: FileInput(path, key) for key in keys if key in accepted}
+            if spare := [key for key in keys if key not in accepted]:
                 unused.append(f"{path} holds {_quoted(spare)}, which no input is named.")
         elif len(keys) > 1:
             raise StudioError(f"{path} holds {_quoted(keys)}, which no input is named. {listing}")
-        elif len(names) == 1:
-            supplied = {names[0]: FileInput(path)}
+        elif len(needed) == 1:
+            supplied = {needed[0]: FileInput(path)}
         else:
             raise StudioError(f"Say which input {path} is for: --input NAME={path}. {listing}")
         if twice := supplied.keys() & sources.keys():
@@ -79,7 +86,7 @@ def assign_inputs(
         sources |= supplied
     check_input_names(model, sources)
     # A spare array beside an input without one is likelier a misspelt key than a wish for noise.
-    if unused and (left := [name for name in names if name not in sources]):
+    if unused and (left := [name for name in needed if name not in sources]):
         raise StudioError(f"{unused[0]} Nothing supplies {_quoted(left)}. Check the keys.")
     return sources, unused
 

@@ -109,11 +109,16 @@ class Document(Editable):
         to: str | None = None,
         outputs: Sequence[str] | None = None,
         progress: Progress = silent,
+        with_lengths: bool = False,
     ) -> ExportReport:
-        """Write the model in another format; the document stays tied to its own file."""
+        """Write the model in another format; the document stays tied to its own file.
+
+        With `with_lengths`, an ONNX file takes and gives NAME.lengths for each sequence.
+        """
         from studio.document.exporting import export_snapshot
 
-        return export_snapshot(self.snapshot(), Path(path).absolute(), to, outputs, progress)
+        target = Path(path).absolute()
+        return export_snapshot(self.snapshot(), target, to, outputs, progress, with_lengths)
 
     def close(self) -> None:
         """Stop the document's worker process. That also happens when it is collected."""

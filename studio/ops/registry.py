@@ -77,6 +77,14 @@ class Dialect:
         """What a run or an export gives when no tensor is named."""
         return model.outputs()
 
+    def node_groups(self, model: Analysed) -> dict[str, list[str]]:
+        """The names in each group that has members, where the format keeps such lists."""
+        return {}
+
+    def tensor_aliases(self, model: Analysed) -> dict[str, OutputPort]:
+        """Further names that tensors can be asked for by."""
+        return {}
+
     def new_properties(self) -> Values:
         """The properties of an empty network, "format" among them."""
         raise NotImplementedError

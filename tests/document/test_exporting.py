@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 import studio
-from studio.document import exporting
+from studio.document.exporting import onnx as exporting
 from studio.errors import Cancelled, LayerError, StudioError
 from studio.graph import Network
 from studio.ops import Analysed

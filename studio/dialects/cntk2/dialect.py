@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Iterator
 
 from studio.dialects.cntk2.axes import BATCH, SOME_TIME, dynamic_rank
+from studio.dialects.cntk2.identity import uid_names
+from studio.dialects.cntk2.predictions import groups_of, results
 from studio.dialects.cntk2.primitive import CntkOp
-from studio.graph import ChangeSet, Layer, Network, OpId, Role, TensorType, Values
-from studio.ops import Dialect, Fact, Kind, Op
+from studio.graph import ChangeSet, Layer, Network, OpId, OutputPort, Role, TensorType, Values
+from studio.ops import Analysed, Dialect, Fact, Kind, Op
 
 # A property: whether sequence inputs have a time axis. Most networks declare sequences and never
 # look along them; there each sample stands alone, and arrays have no such axis.
 TIMED = "timed"
+_GROUPS = ("feature", "label", "criterion", "evaluation", "output")
 
 
 class CntkDialect(Dialect):
@@ -18,6 +21,28 @@ class CntkDialect(Dialect):
 
     def dynamic_rank(self, type: TensorType) -> int:
         return dynamic_rank(type)
+
+    def default_outputs(self, model: Analysed) -> dict[str, OutputPort]:
+        """v1's output group is what the user chose. A v2 trainer lists its criteria there too."""
+        declared = model.outputs()
+        return declared if declared and self.name == "cntk1" else results(model, declared)
+
+    def node_groups(self, model: Analysed) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for layer in model.network:
+            for group in groups_of(layer):
+                groups.setdefault(group, []).append(layer.name)
+        if self.name == "cntk1":
+            groups["output"] = list(model.outputs())
+        return {group: groups[group] for group in _GROUPS if groups.get(group)}
+
+    def tensor_aliases(self, model: Analysed) -> dict[str, OutputPort]:
+        return {
+            name: port
+            for layer in model.network
+            for port in layer.outputs
+            for name in uid_names(layer, port.slot)
+        }
 
     def lowered_properties(self, source: Values) -> Values:
         return {**self.new_properties(), TIMED: source.get(TIMED, False)}

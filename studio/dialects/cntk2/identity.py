@@ -28,3 +28,10 @@ def identity_of(layer: Layer) -> Identity:
     record = layer.record
     unchanged = record.get("known_as") == layer.name
     return Identity(record.get("uid", ""), record["name"] if unchanged else layer.name)
+
+
+def uid_names(layer: Layer, slot: int) -> tuple[str, ...]:
+    """What an output can be asked for by, apart from its name."""
+    if not (uid := layer.record.get("uid")):
+        return ()
+    return (f"{uid}_Output_{slot}",) if slot else (f"{uid}_Output_0", uid)
