@@ -1,0 +1,205 @@
+"""A v2 file as a tree of values that a project can store.
+
+None, bool, int (unsigned), float (double), str, Tensor and str-keyed dictionaries stand for
+themselves. Any other value is a pair: the name of its type, then its content.
+"""
+
+import math
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from studio.errors import FormatError
+from studio.formats.cntk2.schema import VALUE_FIELDS, Dictionary
+from studio.graph import ElementType, FileSlice, Tensor, Values, WeightFile
+from studio.progress import Progress, tracked
+
+ELEMENTS = {
+    1: ElementType.FLOAT32,
+    2: ElementType.FLOAT64,
+    4: ElementType.FLOAT16,
+    5: ElementType.INT8,
+    6: ElementType.INT16,
+}
+ELEMENT_CODES = {element: code for code, element in ELEMENTS.items()}
+MESSAGE_LIMIT = 2**31 - 1
+
+_SPLIT_MARK = b"ktnc"
+_SPLIT_HEADER = struct.Struct("<4sI")
+_MAX_RANK = 60  # NumPy has 64 axes, and batch and time need theirs
+_TYPE_NUMBERS = {name: number for number, name in enumerate(VALUE_FIELDS, 1)}
+_PLAIN = {bool: "boolean", int: "size", float: "double", str: "text"}
+_DAMAGED = "it is cut short or damaged"
+
+
+@dataclass(frozen=True)
+class Layout:
+    dictionary_version: int = 2
+    value_version: int = 2
+    split: bool = False  # the arrays follow the message, as they must in a file over 2 GB
+
+
+def damaged(cause: str) -> FormatError:
+    return FormatError(f"this CNTK v2 file is damaged: {cause}.")
+
+
+def load(path: Path) -> tuple[Values, Layout]:
+    file = WeightFile(path)
+    start, length = 0, file.size
+    if split := file.read(0, min(file.size, len(_SPLIT_MARK))) == _SPLIT_MARK:
+        start = _SPLIT_HEADER.size
+        length = _SPLIT_HEADER.unpack(file.read(0, start))[1] if file.size >= start else 0
+    if start + length > file.size or length > MESSAGE_LIMIT:
+        raise FormatError(
+            f"{_DAMAGED}: its CNTK v2 graph takes {start + length:,} bytes, "
+            f"where at most {min(file.size, MESSAGE_LIMIT):,} are possible."
+        )
+    try:
+        message = Dictionary.FromString(file.read(start, length))
+    except DecodeError as error:
+        raise FormatError(
+            f"it starts like a CNTK v2 model, but {_DAMAGED}. Copy or download it again."
+        ) from error
+    # Protobuf refuses messages that are nested over 100 deep, which bounds this recursion.
+    tree = _Decoder(file if split else None, start + length).dictionary(message)
+    value_version = message.entries[0].value.version if message.entries else message.version
+    return tree, Layout(message.version, value_version, split)
+
+
+def save(tree: Values, layout: Layout, stream: BinaryIO, progress: Progress) -> None:
+    encoder, message = _Encoder(layout), Dictionary()
+    encoder.dictionary(tree, message)
+    graph = message.SerializeToString()
+    # Each array lengthens the size prefixes of the messages around it.
+    needed = len(graph) + sum(_stored_size(tensor) + 64 for tensor, _ in encoder.arrays)
+    arrays = tracked(encoder.arrays, "Writing weights", progress)
+    if layout.split or needed > MESSAGE_LIMIT:
+        stream.write(_SPLIT_HEADER.pack(_SPLIT_MARK, len(graph)) + graph)
+        for tensor, _ in arrays:
+            stream.write(_stored_bytes(tensor))
+        return
+    for tensor, array in arrays:
+        if tensor.element is ElementType.INT16:
+            array.integers.data.extend(tensor.array().ravel().tolist())
+        else:
+            _raw_field(array, tensor.element).data = _stored_bytes(tensor)
+    stream.write(message.SerializeToString())
+
+
+def _raw_field(array: Any, element: ElementType) -> Any:
+    if element is ElementType.INT8:
+        return array.octets
+    return array.doubles if element is ElementType.FLOAT64 else array.singles
+
+
+def _stored_element(element: ElementType) -> ElementType:
+    return ElementType.FLOAT32 if element is ElementType.FLOAT16 else element
+
+
+def _stored_size(tensor: Tensor) -> int:
+    # In a message, a 16-bit integer takes up to three bytes.
+    return tensor.count * (4 if tensor.element.bits == 16 else tensor.element.bits // 8)
+
+
+def _stored_bytes(tensor: Tensor) -> bytes:
+    if tensor.element is ElementType.FLOAT16:
+        return tensor.array().astype(np.float32).tobytes()
+    return tensor.read_bytes()
+
+
+class _Decoder:
+    def __init__(self, tail: WeightFile | None, offset: int) -> None:
+        self._tail, self._offset = tail, offset
+
+    def dictionary(self, message: Any) -> Values:
+        return {entry.key: self._value(entry.value) for entry in message.entries}
+
+    def _value(self, message: Any) -> Any:
+        kind = message.WhichOneof("content")
+        if message.type != _TYPE_NUMBERS.get(kind, 0):
+            raise damaged(f"a value of type {message.type} holds {kind or 'nothing'}")
+        content = kind and getattr(message, kind)
+        match kind:
+            case "dictionary":
+                return self.dictionary(content)
+            case "vector":
+                return kind, tuple([self._value(item) for item in content.items])
+            case "shape":
+                return kind, tuple(content.sizes)
+            case "axis":
+                return kind, (content.index, content.name, content.ordered)
+            case "int32" | "single":
+                return kind, content
+            case "array":
+                return self._array(content)
+        return content
+
+    def _array(self, message: Any) -> Tensor:
+        element, shape = ELEMENTS.get(message.element), tuple(message.shape.sizes)[::-1]
+        if element is None or message.storage:
+            raise damaged(f"an array has type {message.element} and storage {message.storage}")
+        if len(shape) > _MAX_RANK or min(shape, default=0) < 0:
+            raise damaged(f"an array has the impossible shape {list(shape[:_MAX_RANK])}")
+        stored = _stored_element(element)
+        size = stored.byte_size(math.prod(shape))
+        data: bytes | FileSlice
+        if self._tail:
+            data = FileSlice(self._tail, self._offset, size)
+            self._offset += size
+        elif element is ElementType.INT16:
+            data = np.array(message.integers.data, np.int32).astype(np.int16).tobytes()
+        else:
+            data = _raw_field(message, element).data
+        tensor = Tensor(stored, shape, data)
+        if tensor.byte_size != size:
+            raise damaged(f"a {tensor.type} array needs {size:,} bytes, not {tensor.byte_size:,}")
+        return tensor if stored is element else Tensor.from_array(tensor.array(), element)
+
+
+class _Encoder:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.arrays: list[tuple[Tensor, Any]] = []  # with their messages, which lack the data
+
+    def dictionary(self, tree: Values, message: Any) -> None:
+        message.SetInParent()
+        message.version = self._layout.dictionary_version
+        for key, value in tree.items():
+            self._value(value, message.entries.add(key=key).value)
+
+    def _value(self, value: Any, message: Any) -> None:
+        message.version = self._layout.value_version
+        if value is None:
+            return
+        if kind := _PLAIN.get(type(value)):
+            setattr(message, kind, value)
+        elif isinstance(value, tuple):
+            kind = value[0]
+            self._tagged(value[0], value[1], message)
+        elif isinstance(value, Tensor):
+            kind, array = "array", message.array
+            array.element = ELEMENT_CODES[value.element]
+            array.shape.SetInParent()
+            array.shape.sizes.extend(value.shape[::-1])
+            self.arrays.append((value, array))
+        else:
+            kind = "dictionary"
+            self.dictionary(value, message.dictionary)
+        message.type = _TYPE_NUMBERS[kind]
+
+    def _tagged(self, kind: str, content: Any, message: Any) -> None:
+        if kind == "vector":
+            message.vector.SetInParent()
+            for item in content:
+                self._value(item, message.vector.items.add())
+        elif kind == "shape":
+            message.shape.SetInParent()
+            message.shape.sizes.extend(content)
+        elif kind == "axis":
+            message.axis.index, message.axis.name, message.axis.ordered = content
+        else:
+            setattr(message, kind, content)
