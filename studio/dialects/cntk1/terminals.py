@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from studio.dialects.cntk1.dialect import DIALECT, Node
+from studio.dialects.cntk1.translated import Translated
 from studio.dialects.cntk2.terminals import CntkInput
-from studio.graph import ANY_TYPE, Layer
+from studio.graph import ANY_TYPE, Layer, Tensor
 from studio.ops import Attribute, Category, InferContext, Inferred, LowerContext, Output, Value
 from studio.ops.terminals import ConstOp, OutputOp
 from studio.ops.values import FLOAT
@@ -53,7 +54,15 @@ class LearnableParameter(Node, ConstOp):
 
     def lower(self, ctx: LowerContext) -> Value:
         op = "Parameter" if ctx.attr(self.learning_rate) else "Constant"
-        return ctx.emit(op, value=ctx.attr(self.value))
+        tensor = ctx.attr(self.value)
+        # A flat kernel regains its shape here, once, unless its readers disagree about that.
+        shapes = {_shape_for(reader, slot, tensor) for reader, slot in ctx.readers()}
+        return ctx.emit(op, value=tensor.reshaped(*shapes) if len(shapes) == 1 else tensor)
+
+
+def _shape_for(reader: Layer, slot: int, tensor: Tensor) -> tuple[int, ...]:
+    op = DIALECT.definition(reader.op, {})
+    return op.unfolded(reader, slot, tensor.shape) if isinstance(op, Translated) else tensor.shape
 
 
 @DIALECT.op("DynamicAxis")
