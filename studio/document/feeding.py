@@ -10,6 +10,7 @@ from studio.graph import UNKNOWN, Dim, Dynamic, Layer, Shape, TensorType
 from studio.ops import Analysed, Fact, Kind
 from studio.progress import Progress
 from studio.runtime.inputs import InputSource, PreparedInput, RandomInput, prepare_input
+from studio.runtime.random_values import random_one_hot
 
 Shapes = dict[str, tuple[int, ...]]  # by input name
 
@@ -128,7 +129,11 @@ class Feeding:
     ) -> None:
         layer, bgr = self._layers[name], self._model.dialect.images_are_bgr
         try:
-            into[name] = prepare_input(source, name, type, bgr, self._index_limit(layer))
+            if isinstance(source, RandomInput) and _is_sparse(layer):
+                leading = self._model.dialect.dynamic_rank(self._type(name))
+                into[name] = PreparedInput(*random_one_hot(source.seed, name, type, leading))
+            else:
+                into[name] = prepare_input(source, name, type, bgr, self._index_limit(layer))
         except StudioError as error:
             self._failures[name] = LayerError(str(error), layer.id)
 
@@ -143,6 +148,10 @@ class Feeding:
                 if isinstance(axis, int) and -len(table) <= axis < len(table):
                     limits.append(table[axis])
         return min((limit for limit in limits if isinstance(limit, int)), default=None)
+
+
+def _is_sparse(layer: Layer) -> bool:
+    return bool(layer.attributes.get("sparse")) or layer.op.name == "SparseInputValue"
 
 
 def _fill(shape: Shape | None, guess: _Guess, sizes: dict[Dim, int]) -> tuple[int, ...]:

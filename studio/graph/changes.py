@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
 from studio.graph.layer import InputPort, Layer, LayerId, OutputPort, Position
@@ -21,12 +21,14 @@ class ChangeSet:
     properties: Differences[str, Any] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return self.affects_model or bool(self.positions)
+        return bool(self.layers or self.sources or self.properties or self.positions)
 
     @property
     def affects_model(self) -> bool:
-        """False if nodes only moved."""
-        return bool(self.layers or self.sources or self.properties)
+        """False if nodes only moved, be it inside a body."""
+        return bool(self.sources or self.properties) or not all(
+            _differ_in_layout(*pair) for pair in self.layers.values()
+        )
 
     @property
     def added(self) -> list[LayerId]:
@@ -50,6 +52,24 @@ class ChangeSet:
         _chain(self.sources, later.sources)
         _chain(self.positions, later.positions)
         _chain(self.properties, later.properties)
+
+
+def _differ_in_layout(before: Layer | None, after: Layer | None) -> bool:
+    """Whether nothing sets them apart but the positions in their bodies."""
+    pending = [(before, after)]
+    while pending:
+        old, new = pending.pop()
+        if not (old and new and old.bodies) or old.bodies.keys() != new.bodies.keys():
+            return False
+        if replace(old, bodies={}) != replace(new, bodies={}):
+            return False
+        for key, one in old.bodies.items():
+            other = new.bodies[key]
+            if (one.sources, one.properties) != (other.sources, other.properties):
+                return False
+            pairs = ((one.layers.get(k), other.layers.get(k)) for k in {*one.layers, *other.layers})
+            pending += (pair for pair in pairs if pair[0] is not pair[1])
+    return True
 
 
 def _invert(differences: Differences[K, V]) -> Differences[K, V]:

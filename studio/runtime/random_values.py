@@ -1,5 +1,6 @@
 """Seeded values that a network can be expected to accept."""
 
+import math
 import re
 import zlib
 
@@ -42,6 +43,16 @@ def random_value(
             raise StudioError(f"it takes a {type}, which cannot be fed.")
     made = TensorType(element, shape, type.containers)
     return value, f"{kind}, {made}" if kind.startswith("all") else f"{kind} (seed {seed}), {made}"
+
+
+def random_one_hot(seed: int, name: str, type: TensorType, leading: int) -> tuple[Array, str]:
+    """A single 1 in each sample. `leading` axes, such as batch and time, come before a sample."""
+    scores = np.asarray(random_value(seed, name, type, False, None)[0])
+    rows = scores.reshape(math.prod(scores.shape[:leading]), math.prod(scores.shape[leading:]))
+    hot = np.zeros_like(rows)
+    if hot.size:
+        hot[np.arange(len(rows)), rows.argmax(axis=1)] = 1
+    return hot.reshape(scores.shape), f"random one-hot (seed {seed}), {type}"
 
 
 def _draw(

@@ -48,6 +48,8 @@ MENUS: dict[str, list[Command | None]] = {
     "&File": [
         Command("new", "&New", lambda w: w.files.new("onnx"), ("Ctrl+N",), "new"),
         Command("new_ir", "New OpenVINO &IR v7", lambda w: w.files.new("ie")),
+        Command("new_cntk1", "New CNTK v&1", lambda w: w.files.new("cntk1")),
+        Command("new_cntk2", "New CNTK v&2", lambda w: w.files.new("cntk2")),
         Command("open", "&Open…", lambda w: w.files.choose_and_open(), ("Ctrl+O",), "open"),
         Command("example", "Open E&xample", lambda w: w.files.open_example()),
         None,
@@ -62,7 +64,7 @@ MENUS: dict[str, list[Command | None]] = {
         ),
         Command(
             "export",
-            "&Export ONNX…",
+            "&Export…",
             lambda w: w.files.choose_and_export(),
             ("Ctrl+E",),
             "export",
@@ -120,6 +122,21 @@ MENUS: dict[str, list[Command | None]] = {
             "arrange", "A&rrange All", lambda w: w.canvas.arrange_all(), ("Ctrl+L",), "arrange"
         ),
         None,
+        # The canvas takes Enter and Backspace itself; fields need them too.
+        _on_document(
+            "enter",
+            "&Go Inside\tEnter",
+            lambda w: w.session.enter(w.session.current),
+            applies=lambda w: w.session.can_enter,
+        ),
+        _on_document(
+            "leave",
+            "Go O&ut",
+            lambda w: w.session.leave(),
+            ("Alt+Up",),
+            applies=lambda w: w.session.bodies,
+        ),
+        None,
     ],
     "&Run": [
         _on_document("run", "&Run", lambda w: w.run(), ("F5",), "run"),
@@ -143,4 +160,4 @@ TOOLBAR = (
     "run",
     "cancel",
 )
-CANVAS_MENU = ("add", None, "delete", "join", None, "fit", "arrange")
+CANVAS_MENU = ("add", None, "delete", "join", None, "enter", "leave", None, "fit", "arrange")

@@ -6,11 +6,14 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+# CNTK has no suffix of its own, and its checkpoints end in the epoch's number.
+_MODELS = "*.onnx *.xml *.studio *.cntk *.dnn *.cmf *.model *.[0-9]*"
+
 
 def ask_for_existing_file(parent: QWidget, folder: Path, chosen: Callable[[Path], object]) -> None:
     dialog = QFileDialog(parent, "Open", str(folder))
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.setNameFilters(["Models and projects (*.onnx *.xml *.studio)", "All files (*)"])
+    dialog.setNameFilters([f"Models and projects ({_MODELS})", "All files (*)"])
     _show(dialog, chosen)
 
 
@@ -19,9 +22,9 @@ def ask_for_new_file(
     title: str,
     stem: Path,
     kinds: Sequence[tuple[str, str]],
-    chosen: Callable[[Path], object],
+    chosen: Callable[[Path, int], object],
 ) -> None:
-    """`kinds` are descriptions with their suffixes; the first is offered."""
+    """`kinds` are descriptions with their suffixes. `chosen` also hears which was picked."""
     suffixes = {f"{description} (*{suffix})": suffix for description, suffix in kinds}
     dialog = QFileDialog(parent, title, str(stem.parent))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
@@ -29,7 +32,7 @@ def ask_for_new_file(
     dialog.setDefaultSuffix(kinds[0][1])
     dialog.selectFile(stem.name + kinds[0][1])
     dialog.filterSelected.connect(lambda name: dialog.setDefaultSuffix(suffixes[name]))
-    _show(dialog, chosen)
+    _show(dialog, lambda path: chosen(path, list(suffixes).index(dialog.selectedNameFilter())))
 
 
 def _show(dialog: QFileDialog, chosen: Callable[[Path], object]) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtWidgets import QMessageBox
 
 from studio.document import Document
+from studio.document.lengths import sequence_inputs
 from studio.document.saving import is_project, native_suffix, save_snapshot
 from studio.errors import Cancelled
 from studio.progress import Progress
@@ -91,22 +92,35 @@ class FileCommands:
         kinds = [_PROJECT, native] if project else [native, _PROJECT]
         stem = self._folder() / Path(document.title).stem
         ask_for_new_file(
-            self._window, "Save As", stem, kinds, lambda path: self._save(workspace, path, then)
+            self._window, "Save As", stem, kinds, lambda path, _: self._save(workspace, path, then)
         )
 
     def choose_and_export(self) -> None:
-        if workspace := self._window.workspace:
-            stem = Path(workspace.document.title).stem
-            # Offering the model's own name would invite overwriting it.
-            name = f"{stem}-export" if workspace.document.title.endswith(".onnx") else stem
-            kinds = [("ONNX", ".onnx")]
-            ask_for_new_file(
-                self._window,
-                "Export",
-                self._folder() / name,
-                kinds,
-                lambda path: self._export(workspace, path),
-            )
+        from studio.document.exporting import export_targets
+
+        if not (workspace := self._window.workspace):
+            return
+        model, title = workspace.document.analysis, Path(workspace.document.title)
+        choices = [
+            (target, with_lengths)
+            for target in export_targets(model)
+            for with_lengths in (False, True)
+            if not with_lengths or (target.takes_lengths and sequence_inputs(model))
+        ]
+
+        def chosen(path: Path, picked: int) -> None:
+            # A suffix that was typed outweighs the list.
+            fitting = (choice for choice in (choices[picked], *choices) if choice[0].fits(path))
+            target, with_lengths = next(fitting, choices[picked])
+            self._export(workspace, path, target.name, with_lengths)
+
+        kinds = [
+            (target.title + " with lengths" * with_lengths, target.suffix)
+            for target, with_lengths in choices
+        ]
+        # Offering the model's own name would invite overwriting it.
+        name = f"{title.stem}-export" if title.suffix == kinds[0][1] else title.stem
+        ask_for_new_file(self._window, "Export", self._folder() / name, kinds, chosen)
 
     def confirm_discard(self, then: Then) -> None:
         """Carry on once unsaved changes are saved or given up."""
@@ -169,14 +183,14 @@ class FileCommands:
         way_out = None if is_project(path) else offer
         self.when_idle(lambda: self._start(f"Saving {path.name}", work, saved, offer=way_out))
 
-    def _export(self, workspace: Workspace, path: Path) -> None:
+    def _export(self, workspace: Workspace, path: Path, to: str, with_lengths: bool) -> None:
         from studio.document.exporting import ExportReport, export_snapshot
 
         finish_typing()
         snapshot = workspace.document.snapshot()
 
         def work(progress: Progress) -> ExportReport:
-            return export_snapshot(snapshot, path, "onnx", None, progress)
+            return export_snapshot(snapshot, path, to, None, progress, with_lengths)
 
         def exported(report: ExportReport) -> None:
             kind: NoticeKind = "done" if report.passed else "warning"

@@ -10,9 +10,11 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from studio.document import Changed, Snapshot
+from studio.document.lengths import LENGTHS, checked_lengths, given_lengths
+from studio.document.probes import Probe, exposed
 from studio.document.running import Runner, RunResult, preview_ports
 from studio.errors import LayerError, StudioError
-from studio.graph import LayerId, OutputPort, Severity
+from studio.graph import Array, LayerId, OutputPort, Severity
 from studio.graph.traversal import downstream, upstream
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
@@ -31,6 +33,7 @@ _MOST_ATTEMPTS = 4  # each leaves out what follows one more failing layer
 _KEPT_REQUESTS = 8
 
 Sources = Mapping[str, InputSource]
+_Key = OutputPort | Probe  # a tensor of the outermost network, or one within blocks
 _State = tuple[int, int]  # the revisions of the model and of the choice of inputs
 
 
@@ -39,13 +42,17 @@ class _Outcome:
     result: RunResult | None = None
     error: StudioError | None = None
     stuck: dict[LayerId, str] = field(default_factory=dict)  # why each layer gave nothing
-    values: dict[OutputPort, RunValue] = field(default_factory=dict)  # the inputs' included
-    pictures: dict[OutputPort, str] = field(default_factory=dict)  # channel order, by input
+    values: dict[_Key, RunValue] = field(default_factory=dict)  # the inputs' included
+    lengths: dict[_Key, Array] = field(default_factory=dict)  # of padded sequences
+    pictures: dict[_Key, str] = field(default_factory=dict)  # channel order, by input
     fed: Sources = field(default_factory=dict)
 
 
 class Runs(QObject):
-    """A run that got only part of the way emits `finished`, then `failed`."""
+    """A run that got only part of the way emits `finished`, then `failed`.
+
+    Ports are those of the session's scope.
+    """
 
     state_changed = Signal()
     sources_changed = Signal()
@@ -64,9 +71,9 @@ class Runs(QObject):
         self._sources_revision = 0
         self._last = _Outcome()
         self._last_state: _State | None = None
-        self._requested: dict[OutputPort, RunValue] = {}
-        self._failures: dict[LayerId | None, str] = {}  # under None: of the run as a whole
-        self._asked: OutputPort | None = None
+        self._requested: dict[_Key, RunValue] = {}
+        self._failures: dict[LayerId | Probe | None, str] = {}  # under None: of the run as a whole
+        self._asked: _Key | None = None
         session.changed.connect(self._document_changed)
 
     @property
@@ -100,25 +107,37 @@ class Runs(QObject):
 
     def has(self, port: OutputPort) -> bool:
         """Unlike `value`, this tells an empty optional from a tensor that was not computed."""
-        return port in self._last.values or port in self._requested
+        key = self._key(port)
+        return key in self._last.values or key in self._requested
 
     def value(self, port: OutputPort) -> RunValue:
         """From the last run, even if that is stale; None if it lacks the port."""
-        return self._last.values.get(port, self._requested.get(port))
+        key = self._key(port)
+        return self._last.values.get(key, self._requested.get(key))
+
+    def lengths(self, port: OutputPort) -> Array | None:
+        """The true lengths of the sequences in `value`, if some are padded."""
+        return self._last.lengths.get(self._key(port))
 
     def picture_order(self, port: OutputPort) -> str:
         """For an input that the last run fed with an image, "RGB" or "BGR"."""
-        return self._last.pictures.get(port, "")
+        return self._last.pictures.get(self._key(port), "")
 
     def failure(self, port: OutputPort) -> str | None:
         """Why the port cannot be computed as the model is now, if that is known."""
-        model = self._session.document.analysis
+        model, key = self._session.model, self._key(port)
+        for body in self._session.bodies:
+            if not body.is_block:
+                return (
+                    f"The {body.key} of {body.layer.name!r} may run many times or never, "
+                    "so its tensors have no one value. Look at the layer's outputs instead."
+                )
         if model.fact(port).blocked:
-            for key in sorted(upstream(model.network, [port.layer])):
-                for item in model.results[key].diagnostics:
+            for layer in sorted(upstream(model.network, [port.layer])):
+                for item in model.results[layer].diagnostics:
                     if item.severity is Severity.ERROR:
-                        return f"Layer {model.network[key].name!r}: {item.message} {item.hint}"
-        return self._failures.get(port.layer) or self._failures.get(None)
+                        return f"Layer {model.network[layer].name!r}: {item.message} {item.hint}"
+        return self._failures.get(_culprit(key)) or self._failures.get(None)
 
     def start(self) -> None:
         """Compute the outputs and as many inner tensors as fit in memory."""
@@ -134,11 +153,11 @@ class Runs(QObject):
         """
         if self.result is None or self.stale or self.running:
             return False
-        if self.has(port) or port == self._asked:
+        if self.has(port) or (key := self._key(port)) == self._asked:
             return False
-        self._asked, document = port, self._session.document
-        work = partial(_run_one, document.runner, document.snapshot(), self._last.fed, port)
-        self._launch(work, partial(self._request_ended, port))
+        self._asked, document = key, self._session.document
+        work = partial(_run_one, document.runner, document.snapshot(), self._last.fed, key)
+        self._launch(work, partial(self._request_ended, key))
         return True
 
     def cancel(self) -> bool:
@@ -156,6 +175,10 @@ class Runs(QObject):
     @property
     def _state(self) -> _State:
         return self._session.document.revision, self._sources_revision
+
+    def _key(self, port: OutputPort) -> _Key:
+        blocks = tuple(body.owner for body in self._session.bodies)
+        return Probe(blocks, port) if blocks else port
 
     def _document_changed(self, event: Changed) -> None:
         if event.change.affects_model:
@@ -213,12 +236,13 @@ class Runs(QObject):
         if outcome.error:
             self.failed.emit(outcome.error)
 
-    def _request_ended(self, port: OutputPort, state: _State, outcome: _Outcome) -> None:
+    def _request_ended(self, key: _Key, state: _State, outcome: _Outcome) -> None:
         if outcome.error is None:
             self._requested = dict(list(self._requested.items())[1 - _KEPT_REQUESTS :])
             self._requested.update(outcome.values)
+            self._last.lengths.update(outcome.lengths)
         elif state == self._state:
-            self._failures[port.layer] = str(outcome.error)
+            self._failures[_culprit(key)] = str(outcome.error)
             self._report(outcome.error)
         self.state_changed.emit()
 
@@ -239,6 +263,10 @@ def final_ports(model: Analysed) -> dict[str, OutputPort]:
     }
 
 
+def _culprit(key: _Key) -> LayerId | Probe:
+    return key if isinstance(key, Probe) else key.layer
+
+
 def _repeats_diagnostic(error: StudioError, model: Analysed) -> bool:
     layer = error.layer if isinstance(error, LayerError) else None
     return any(
@@ -248,9 +276,12 @@ def _repeats_diagnostic(error: StudioError, model: Analysed) -> bool:
 
 
 def _run_one(
-    runner: Runner, snapshot: Snapshot, fed: Sources, port: OutputPort, progress: Progress
+    runner: Runner, snapshot: Snapshot, fed: Sources, key: _Key, progress: Progress
 ) -> _Outcome:
-    return _Outcome(values=dict(runner.run(snapshot, fed, [port], progress=progress).tensors))
+    snapshot, port = exposed(snapshot, key) if isinstance(key, Probe) else (snapshot, key)
+    result = runner.run(snapshot, fed, [port], progress=progress)
+    lengths = {key: result.lengths[port]} if port in result.lengths else {}
+    return _Outcome(values={key: result.tensors[port]}, lengths=lengths)
 
 
 def _run_all(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Progress) -> _Outcome:
@@ -280,8 +311,13 @@ def _run_all(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Pro
 def _record(outcome: _Outcome, result: RunResult, model: Analysed, sources: Sources) -> None:
     arrays = {name: prepared.array for name, prepared in result.inputs.items()}
     # An input that could not be prepared keeps its source, or it would later be fed at random.
-    outcome.result, outcome.fed = result, {**sources, **arrays}
-    outcome.values.update(result.tensors)
+    given = given_lengths(model, sources)
+    outcome.fed = {**sources, **arrays, **{name + LENGTHS: given[name] for name in given}}
+    outcome.result = result
+    outcome.values.update(result.tensors.items())
+    outcome.lengths.update(result.lengths.items())
+    for name, lengths in checked_lengths(model, given, result.inputs).items():
+        outcome.lengths[model.network[name].outputs[0]] = lengths
     for name, array in arrays.items():
         port, source = model.network[name].outputs[0], sources.get(name)
         outcome.values[port] = array

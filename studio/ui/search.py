@@ -14,6 +14,9 @@ _EVERYDAY_NAMES = {
     "gemm": "dense linear fully connected",
     "matmul": "dense linear",
     "fullyconnected": "dense linear",
+    "times": "dense linear fully connected matmul embedding",
+    "pastvalue": "delay loop recurrence",
+    "futurevalue": "delay loop recurrence",
     "conv": "convolution",
     "convtranspose": "deconvolution",
     "const": "weights parameter initializer",
@@ -61,7 +64,12 @@ def find_ops(query: str, ops: Sequence[Op]) -> list[Op]:
 
 def find_layers(query: str, model: Analysed, limit: int) -> list[Layer]:
     def texts(layer: Layer) -> tuple[str, ...]:
-        return layer.name, layer.op.name, *(slot.name for slot in layer.output_slots)
+        return (
+            layer.name,
+            layer.op.name,
+            model.op(layer).title(layer),
+            *(slot.name for slot in layer.output_slots),
+        )
 
     # Weights are named after their layer, and would otherwise crowd it out.
     layers = sorted(model.network, key=lambda layer: model.op(layer).kind is Kind.CONSTANT)

@@ -63,7 +63,7 @@ class MainWindow(QMainWindow):
                     self.commands["open"],
                     "open",
                     "Open a model",
-                    "ONNX, OpenVINO IR v1 to v7, or a Network Studio project.",
+                    "ONNX, OpenVINO IR, CNTK v1 or v2, or a project.",
                 ),
                 (
                     self.commands["new"],
@@ -173,6 +173,7 @@ class MainWindow(QMainWindow):
         session, runs = workspace.session, workspace.runs
         for signal in (session.changed, session.selection_changed, workspace.canvas.zoom_changed):
             signal.connect(self.refresh)
+        session.scope_changed.connect(self.refresh)
         session.refused.connect(partial(self.notice.tell, "warning"))
         workspace.problems.counted.connect(self._count_problems)
         workspace.canvas.menu_requested.connect(self._show_canvas_menu)
@@ -196,7 +197,7 @@ class MainWindow(QMainWindow):
         layer, workspace = getattr(error, "layer", None), self.workspace
         offer = None
         if workspace and layer is not None and layer in workspace.document.network.layers:
-            offer = "Show Layer", partial(workspace.reveal, layer)
+            offer = "Show Layer", partial(workspace.reveal_outermost, layer)
         self.notice.tell("error", str(error), offer)
 
     def _count_problems(self, summary: str) -> None:

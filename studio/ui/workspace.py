@@ -13,6 +13,7 @@ from studio.graph import Array, LayerId, OpId
 from studio.ops import Op
 from studio.progress import Progress
 from studio.rewrite import Edit
+from studio.ui.breadcrumb import Breadcrumb
 from studio.ui.canvas import Canvas, Prepared, prepare
 from studio.ui.panels.inputs import InputsPanel
 from studio.ui.panels.inspector import Inspector
@@ -53,6 +54,7 @@ class Workspace(QObject):
         for name, array in loaded.inputs.items():
             self.runs.set_source(name, array)
         self.canvas = Canvas(self.session, prepared=loaded.scene)
+        self.breadcrumb = Breadcrumb(self.session, self.canvas)
         self.picker = Picker(self.canvas)
         self.palette = Palette(loaded.ops)
         self.problems = ProblemsPanel(self.session)
@@ -60,6 +62,8 @@ class Workspace(QObject):
         self.inputs = InputsPanel(self.session, self.runs)
         self.tensors = TensorPanel(self.session, self.runs)
         self.canvas.add_requested.connect(self.ask_for_op)
+        self.session.scope_changed.connect(self.picker.dismiss)
+        self.session.scope_changed.connect(self.canvas.setFocus)
         self.palette.chosen.connect(self._add)
 
     @property
@@ -97,14 +101,14 @@ class Workspace(QObject):
         self.picker.ask("Insert a layer at the selection" if splices else "Add a layer", search, at)
 
     def ask_for_layer(self) -> None:
-        model = self.document.analysis
+        model = self.session.model
 
         def search(query: str) -> list[Choice]:
             return [
                 Choice(
                     category_icon(model.op(layer).category.name),
                     layer.name,
-                    layer.op.name,
+                    model.op(layer).title(layer),
                     partial(self.reveal, layer.id),
                 )
                 for layer in find_layers(query, model, _MAX_FOUND_LAYERS)
@@ -138,8 +142,12 @@ class Workspace(QObject):
         self.canvas.setFocus()
 
     def reveal(self, layer: LayerId) -> None:
-        if layer in self.document.network.layers:
+        if layer in self.session.model.network.layers:
             self.session.reveal(layer)
+
+    def reveal_outermost(self, layer: LayerId) -> None:
+        self.session.leave_to(0)
+        self.reveal(layer)
 
 
 def finish_typing() -> None:

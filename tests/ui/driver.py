@@ -25,6 +25,11 @@ class Driver:
     def canvas(self):
         return self.workspace.canvas
 
+    @property
+    def network(self):
+        """The network or body that is in view."""
+        return self.workspace.session.model.network
+
     def wait(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
 
@@ -82,10 +87,15 @@ class Driver:
         self.press("Tab")
         self.enter(op)
 
+    def header(self, name):
+        rect = self.canvas.node_rect(self.network[name].id)
+        return QPoint(rect.center().x(), rect.top() + 12)
+
     def click(self, name):
-        centre = self.canvas.node_rect(self.document.network[name].id).center()
-        top = self.canvas.node_rect(self.document.network[name].id).top()
-        self.qtbot.mouseClick(self.canvas.viewport(), LEFT, pos=QPoint(centre.x(), top + 12))
+        self.qtbot.mouseClick(self.canvas.viewport(), LEFT, pos=self.header(name))
+
+    def double_click(self, name):
+        self.qtbot.mouseDClick(self.canvas.viewport(), LEFT, pos=self.header(name))
 
     def drag(self, start, end):
         view = self.canvas.viewport()
@@ -108,11 +118,11 @@ class Driver:
         palette.search.clear()
         self.qtbot.keyClicks(palette.search, op)
         self.drop(palette.tree.mimeData([palette.tree.topLevelItem(0)]), at)
-        return self.document.network[self.workspace.session.current]
+        return self.network[self.workspace.session.current]
 
     def tensor_of(self, name):
         """What the tensor panel shows once this layer is selected."""
         self.find(name)
-        panel, port = self.workspace.tensors, self.document.network[name].outputs[0]
+        panel, port = self.workspace.tensors, self.network[name].outputs[0]
         self.wait(lambda: not self.window.busy and panel.shown_port == port)
         return panel.shown

@@ -9,7 +9,7 @@ from studio.document.layout.faces import Face, face_of, host_of
 from studio.document.layout.flow import flow_order
 from studio.document.layout.ordering import order_ranks
 from studio.document.layout.ranking import rank_layers
-from studio.graph import LayerId, Network, Position
+from studio.graph import LayerId, Position
 from studio.ops import Analysed
 from studio.progress import Progress, silent, tracked
 
@@ -32,7 +32,7 @@ def arrange_faces(
     model: Analysed, faces: Mapping[LayerId, Face], progress: Progress = silent
 ) -> dict[LayerId, Position]:
     """Arranges only these layers, from (0, 0) rightwards and down. The largest part is first."""
-    parts = [_arrange_part(model, part, faces, progress) for part in _parts(model.network, faces)]
+    parts = [_arrange_part(model, part, faces, progress) for part in _parts(model, faces)]
     outlines = [Box.union(part.values()) for part in parts]
     area = sum((box.width + _PART_GAP) * (box.height + _PART_GAP) for box in outlines)
     shelf_width = max(_MIN_SHELF_WIDTH, math.sqrt(area)) + max(
@@ -50,16 +50,16 @@ def arrange_faces(
     return positions
 
 
-def _parts(network: Network, faces: Mapping[LayerId, Face]) -> list[list[LayerId]]:
+def _parts(model: Analysed, faces: Mapping[LayerId, Face]) -> list[list[LayerId]]:
     """The connected groups of layers, each in flow order."""
     neighbours: dict[LayerId, list[LayerId]] = {layer: [] for layer in faces}
-    for target, source in network.sources.items():
+    for target, source in model.network.sources.items():
         if target.layer in faces and source.layer in faces:
             neighbours[target.layer].append(source.layer)
             neighbours[source.layer].append(target.layer)
     parts: list[list[LayerId]] = []
     part_of: dict[LayerId, list[LayerId]] = {}
-    for layer in filter(faces.__contains__, flow_order(network)):
+    for layer in filter(faces.__contains__, flow_order(model)):
         if layer not in part_of:
             parts.append([])
             pending = [layer]

@@ -4,12 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from studio.document.node_groups import groups_of
+from studio.document.scopes import BodyModel
 from studio.graph import InputPort, Layer, LayerId, OutputPort, Port, Role, Tensor, format_shape
 from studio.ops import Analysed, Kind, Op
 
 HEADER_HEIGHT = 22
 LINE_HEIGHT = 16
 TEXT_INSET = 9
+BADGE_PADDING = 5
 PADDING = 2  # above and below each group of lines
 _FOOT = 4  # keeps the last line clear of the output ports
 
@@ -47,6 +50,8 @@ class Face:
     summary: str
     rows: tuple[Row, ...]
     sockets: dict[Port, Socket]
+    title: str = ""
+    groups: tuple[str, ...] = ()
 
     def row_top(self, index: int) -> float:
         """Measured from the centre."""
@@ -76,18 +81,23 @@ def face_of(model: Analysed, layer: Layer) -> Face:
     op = model.op(layer)
     rows, on_top, spare = _sort_inputs(model, op, layer)
     rows += [Row(key, _count_layers(len(body.layers))) for key, body in layer.bodies.items()]
-    summary = op.summary(layer)
+    title, summary, groups = op.title(layer), op.summary(layer), groups_of(model, layer)
+    if isinstance(model, BodyModel) and layer.id in model.feeds:
+        summary = f"from {model.feeds[layer.id]}"
     height = HEADER_HEIGHT + PADDING + _FOOT + LINE_HEIGHT * (1 + bool(summary) + len(rows))
     height += 2 * PADDING if rows else 0
 
     longest = max([len(summary), *(len(row.label) + len(row.text) + 2 for row in rows)])
-    text = max(len(layer.op.name) * _TITLE_CHARACTER, longest * _CHARACTER) + 2 * TEXT_INSET
+    badges = sum(len(group) * _CHARACTER + 2 * BADGE_PADDING for group in groups)
+    text = max(len(title) * _TITLE_CHARACTER + badges, longest * _CHARACTER) + 2 * TEXT_INSET
     # The data enters in the middle, so that a chain's wires are straight. The rest lie aside.
     main = [index for index, port in enumerate(on_top) if _takes_data(model, op, layer, port)]
     middle = (main[0] + main[-1]) / 2 if main else max(len(on_top) - 1, 0) / 2
     top_count = round(2 * max(middle + 1, len(on_top) + len(spare) - middle))
     bottom_count = len(layer.output_slots) + 1
-    needed = max(min(text, _MAX_TEXT_WIDTH), max(top_count, bottom_count) * _TIGHT_PORT_PITCH)
+    needed = max(
+        min(text, _MAX_TEXT_WIDTH + badges), max(top_count, bottom_count) * _TIGHT_PORT_PITCH
+    )
     width = _MIN_WIDTH + _WIDTH_STEP * max(0, math.ceil((needed - _MIN_WIDTH) / _WIDTH_STEP))
 
     sockets: dict[Port, Socket] = {}
@@ -101,7 +111,7 @@ def face_of(model: Analysed, layer: Layer) -> Face:
     pitch = min(2 * _PORT_PITCH, width // bottom_count)
     for output in layer.outputs:
         sockets[output] = Socket((output.slot + 1 - bottom_count / 2) * pitch, height / 2)
-    return Face(width, height, summary, tuple(rows), sockets)
+    return Face(width, height, summary, tuple(rows), sockets, title, groups)
 
 
 def _sort_inputs(
@@ -116,8 +126,10 @@ def _sort_inputs(
         port, spec = InputPort(layer.id, slot), op.input_spec(slot)
         source = model.network.source_of(port)
         if source and host_of(model, source.layer):
-            text = _describe_constant(model, model.network.layers[source.layer])
-            rows.append(Row(op.input_label(layer, slot), text, port, source.layer))
+            constant = model.network.layers[source.layer]
+            # A block's ports are mere numbers.
+            label = constant.name if op.block_body else op.input_label(layer, slot)
+            rows.append(Row(label, _describe_constant(model, constant), port, source.layer))
         elif source:
             on_top.append(port)
         elif layer.awaits_weights and op.role(layer, slot) is Role.WEIGHTS:
@@ -144,7 +156,7 @@ def _describe_constant(model: Analysed, constant: Layer) -> str:
 
 
 def _count_layers(count: int) -> str:
-    return f"{count:,} layer{'' if count == 1 else 's'}"
+    return f"{count:,} layer{'' if count == 1 else 's'} \N{RIGHTWARDS ARROW WITH HOOK}"
 
 
 def _row_top(height: int, rows_from_here: int) -> float:

@@ -2,18 +2,34 @@
 
 from collections.abc import Iterator
 
-from studio.graph import LayerId, Network
-from studio.graph.traversal import topological_order
+from studio.graph import InputPort, LayerId
+from studio.graph.traversal import cycles, topological_order
+from studio.ops import Analysed
 
 
-def flow_order(network: Network) -> list[LayerId]:
+def flow_order(model: Analysed) -> list[LayerId]:
     """Producers first, except along the wires that carry a loop's result back into it."""
+    network = model.network
     order = topological_order(network)
     turn = {layer: index for index, layer in enumerate(order)}
     edges = [(source.layer, target.layer) for target, source in network.sources.items()]
     if all(turn[source] < turn[target] for source, target in edges):
         return order
-    return _order_with_loops(order, edges)
+    loop_of = {layer: at for at, members in enumerate(cycles(network)) for layer in members}
+    forward = [
+        (source.layer, target.layer)
+        for target, source in network.sources.items()
+        if not (
+            loop_of.get(source.layer, -1) == loop_of.get(target.layer) and _is_delay(model, target)
+        )
+    ]
+    return _order_with_loops(order, forward)
+
+
+def _is_delay(model: Analysed, port: InputPort) -> bool:
+    """A delay heads its loop. A block only may hold one, so it says nothing about the order."""
+    layer = model.network[port.layer]
+    return not layer.bodies and model.op(layer).delays(layer, port.slot)
 
 
 def _order_with_loops(layers: list[LayerId], edges: list[tuple[LayerId, LayerId]]) -> list[LayerId]:

@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 from studio.document.layout import Box, BoxIndex, Diagram
 from studio.document.layout.curves import enters
-from studio.graph import Connection, InputPort, Layer, LayerId, Port, Position, format_shape
+from studio.graph import (
+    Connection,
+    InputPort,
+    Layer,
+    LayerId,
+    Port,
+    Position,
+    Shape,
+    format_shape,
+    symbol,
+)
 from studio.ui.canvas.lettering import Style, elided, width_of
 
 HEIGHT = 15
@@ -15,6 +25,7 @@ _CAPTION_PADDING = 3
 _MAX_WIDTH = 190
 _BESIDE_WIRE = 4
 _FROM_PORT = 6
+_MAX_AXIS_NAME = 9
 
 
 class Label(NamedTuple):
@@ -30,6 +41,16 @@ def landing(port: Position, tag: Box) -> Position:
     return min(
         max(x, tag.left + HEIGHT), tag.right - HEIGHT
     ), tag.top if y < tag.top else tag.bottom
+
+
+def _brief(shape: Shape) -> str:
+    """A sequence axis is often named after a whole tensor, which would crowd the sizes out."""
+    dims = list(shape)
+    for axis, dim in enumerate(shape):
+        kind, _, name = str(dim).partition(":")
+        if kind == "time" and len(name) > _MAX_AXIS_NAME:
+            dims[axis] = symbol(f"time:{name[: _MAX_AXIS_NAME - 1]}…")
+    return format_shape(tuple(dims))
 
 
 class Labels:
@@ -61,12 +82,13 @@ class Labels:
             yield self._tag(leaving, leaving=True)
 
     def _captions(self, layer: Layer) -> Iterator[tuple[Port, str]]:
-        model, data = self._diagram.model, InputPort(layer.id, 0)
+        model = self._diagram.model
+        data = InputPort(layer.id, model.op(layer).data_slot)
         if layer.awaits_weights and not model.network.source_of(data):
             yield data, "connect data here"
         for port in layer.outputs:
             if (shape := model.type(port).shape) is not None:
-                yield port, elided(format_shape(shape), Style.LABEL, _MAX_WIDTH)
+                yield port, elided(_brief(shape), Style.LABEL, _MAX_WIDTH)
 
     def _caption(self, port: Port, text: str) -> Label | None:
         """Beside the port's wire, by choice on the outer side. None if there is no room."""

@@ -7,7 +7,13 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 
 from studio.document.layout import Face, Row
-from studio.document.layout.faces import HEADER_HEIGHT, LINE_HEIGHT, PADDING, TEXT_INSET
+from studio.document.layout.faces import (
+    BADGE_PADDING,
+    HEADER_HEIGHT,
+    LINE_HEIGHT,
+    PADDING,
+    TEXT_INSET,
+)
 from studio.errors import FormatError
 from studio.graph import Diagnostic, InputPort, Layer, LayerId, Role, Tensor
 from studio.ops import Kind
@@ -20,6 +26,7 @@ from studio.ui.theme import category_colour
 _RADIUS = 6
 _PORT_RADIUS = 3.5
 _BADGE_RADIUS = 7
+_PREDICTION_END = 74  # from the left edge, and short of the output port
 _MAX_SHOWN_VALUES = 6
 _MIN_BLOCK_TEXT_ZOOM = 0.22
 
@@ -52,13 +59,15 @@ class NodePainter:
         if layer.bodies:
             self._stack(rect)
         if self._zoom < TEXT_ZOOM:
-            self._block(rect, layer, colour)
+            self._block(rect, face.title, colour)
             self._outline(rect, any(each in self._selection for each in shown), problems, unknown)
         else:
             self._card(rect, layer, face, colour, unknown)
             self._outline(rect, key in self._selection, problems, unknown, key == self._hovered)
             self._ports(layer, face, problems)
             self._badge(rect, problems, unknown)
+            if key in stage.predictions:
+                self._pill("prediction", rect.left() + _PREDICTION_END, rect.bottom() + 3, True)
         painter.restore()
 
     def _stack(self, rect: QRectF) -> None:
@@ -68,17 +77,17 @@ class NodePainter:
         for offset in (6, 3):
             self._painter.drawRoundedRect(rect.translated(offset, offset), _RADIUS, _RADIUS)
 
-    def _block(self, rect: QRectF, layer: Layer, colour: QColor) -> None:
+    def _block(self, rect: QRectF, title: str, colour: QColor) -> None:
         painter = self._painter
         painter.setPen(inks.NO_PEN)
         painter.setBrush(colour)
         painter.drawRoundedRect(rect, 1.5 * _RADIUS, 1.5 * _RADIUS)
         if self._zoom >= _MIN_BLOCK_TEXT_ZOOM:
             room = rect.width() - TEXT_INSET
-            shrink = max(0.7, min(1, room / (width_of(layer.op.name, Style.BLOCK) + 1)))
+            shrink = max(0.7, min(1, room / (width_of(title, Style.BLOCK) + 1)))
             painter.save()
             painter.scale(shrink, shrink)
-            title = elided(layer.op.name, Style.BLOCK, room / shrink)
+            title = elided(title, Style.BLOCK, room / shrink)
             write(painter, title, Style.BLOCK, inks.TITLE, 0, 0, 0.5)
             painter.restore()
 
@@ -93,7 +102,7 @@ class NodePainter:
             top = face.row_top(0) - PADDING
             painter.fillPath(_strip(face.width, face.height, top, rect.bottom()), inks.INSET)
         left, room = rect.left() + TEXT_INSET, face.width - 2 * TEXT_INSET
-        title = elided(layer.op.name, Style.TITLE, room)
+        title = elided(face.title, Style.TITLE, room - self._groups(rect, face))
         ink = inks.MUTED if unknown else inks.TITLE
         write(painter, title, Style.TITLE, ink, left, rect.top() + HEADER_HEIGHT / 2 + 0.5)
         y = header_bottom + PADDING + LINE_HEIGHT / 2
@@ -103,6 +112,22 @@ class NodePainter:
             y += LINE_HEIGHT
         for index, row in enumerate(face.rows):
             self._row(QRectF(rect.left(), face.row_top(index), face.width, LINE_HEIGHT), layer, row)
+
+    def _groups(self, rect: QRectF, face: Face) -> float:
+        """At the right of the header. Returns the width that they take."""
+        right = edge = rect.right() - TEXT_INSET / 2
+        for group in reversed(face.groups):
+            right -= self._pill(group, right, rect.top() + HEADER_HEIGHT / 2, False) + 3
+        return edge - right
+
+    def _pill(self, text: str, right: float, y: float, bright: bool) -> float:
+        width = width_of(text, Style.LABEL) + 2 * BADGE_PADDING
+        self._painter.setPen(inks.NO_PEN)
+        self._painter.setBrush(inks.ACCENT if bright else inks.faded(inks.CANVAS, 0.6))
+        self._painter.drawRoundedRect(QRectF(right - width, y - 7, width, 14), 7, 7)
+        ink = inks.CANVAS if bright else inks.TITLE
+        write(self._painter, text, Style.LABEL, ink, right - width / 2, y, 0.5)
+        return width
 
     def _row(self, rect: QRectF, layer: Layer, row: Row) -> None:
         painter = self._painter

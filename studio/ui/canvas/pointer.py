@@ -37,6 +37,10 @@ class Pointer(QObject):
         wiring = self._stage.marks.hover.port or self._stage.marks.draft
         return Qt.CursorShape.CrossCursor if wiring else Qt.CursorShape.ArrowCursor
 
+    def turn_to(self, stage: Stage) -> None:
+        self.cancel()
+        self._stage.marks, self._stage = Marks(), stage
+
     def hit(self, position: QPointF) -> Hit:
         return hit_at(self._stage, self._stage.camera.to_diagram(position))
 

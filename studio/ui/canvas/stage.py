@@ -6,6 +6,7 @@ from typing import NamedTuple
 from studio.document import Changed
 from studio.document.layout import Box, Diagram
 from studio.document.layout.curves import Route
+from studio.document.node_groups import predictions
 from studio.graph import Connection, Diagnostic, LayerId, Port, Severity
 from studio.ops import Analysed
 from studio.progress import Progress, silent
@@ -51,15 +52,16 @@ class Marks:
 
 class Stage:
     def __init__(self, session: Session, prepared: Prepared) -> None:
-        self.session = session
+        self.session, self.scope = session, session.scope
         self.diagram, self.overview = prepared
-        self.model = self.diagram.model = session.document.analysis
+        self.model = self.diagram.model = session.model
         self.labels = Labels(self.diagram)
         self.camera = Camera()
         self.marks = Marks()
         self.revealed: Port | None = None
         self.selected = frozenset(session.selection)
         self._problems: list[Diagnostic] | None = None
+        self._predictions: set[LayerId] | None = None
         self._store_automatic_positions()
 
     def follow(self, event: Changed) -> None:
@@ -68,11 +70,19 @@ class Stage:
         self.forget_labels()
         if event.change.affects_model:
             self.forget_problems()
+            self._predictions = None
         self._store_automatic_positions()
 
     def follow_selection(self) -> None:
         self.selected, self.revealed = frozenset(self.session.selection), None
         self.camera.at_start = False
+
+    @property
+    def predictions(self) -> set[LayerId]:
+        if self._predictions is None:
+            outermost = self.scope is self.session.document
+            self._predictions = predictions(self.model) if outermost else set()
+        return self._predictions
 
     def troubled(self, severity: Severity) -> list[LayerId]:
         """The layers that have such a problem."""
@@ -89,4 +99,4 @@ class Stage:
     def _store_automatic_positions(self) -> None:
         chosen, self.diagram.automatic = self.diagram.automatic, {}
         if chosen:
-            self.session.document.place(chosen)
+            self.scope.place(chosen)

@@ -18,7 +18,7 @@ def port_name(model: Analysed, port: Port) -> str:
 
 
 def describe(session: Session, hit: Hit) -> str:
-    model = session.document.analysis
+    model = session.model
     lines: list[str] = []
     if hit.label and hit.label.stubs:
         lines = _shortened([_ends(model, stub) for stub in hit.label.stubs])
@@ -53,7 +53,8 @@ def _layer_lines(model: Analysed, key: LayerId) -> list[str]:
     what = ", ".join(filter(None, [str(layer.op), model.op(layer).summary(layer)]))
     ports: list[Port] = [wire.target for wire in model.network.incoming(key)]
     ports += layer.outputs
-    return [layer.name, what, *_shortened([_port_line(model, port) for port in ports])]
+    lines = [layer.name, what, *_shortened([_port_line(model, port) for port in ports])]
+    return [*lines, "Double-click to go inside."] if layer.bodies else lines
 
 
 def _problem_lines(problems: Iterable[Diagnostic]) -> list[str]:

@@ -132,6 +132,12 @@ class Viewport(QWidget):
             return True
         return super().event(event)
 
+    def _turn_to(self, stage: Stage) -> None:
+        self._stage, self._camera = stage, stage.camera
+        self._camera.size = QSizeF(self.size())
+        self.zoom_changed.emit(self.zoom)
+        self.update()
+
     def _reveal(self, where: Port | LayerId) -> None:
         diagram, camera = self._stage.diagram, self._camera
         box = diagram.box_of(diagram.node_of(where.layer if isinstance(where, tuple) else where))

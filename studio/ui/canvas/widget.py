@@ -44,11 +44,12 @@ class Canvas(Viewport):
     def __init__(
         self, session: Session, parent: QWidget | None = None, prepared: Prepared | None = None
     ) -> None:
-        super().__init__(Stage(session, prepared or prepare(session.document.analysis)), parent)
+        super().__init__(Stage(session, prepared or prepare(session.model)), parent)
         self._session = session
+        self._stages = [self._stage]  # one for each scope of the trail, so that each keeps its view
         self._pointer = Pointer(self._stage, self)
         self._pointer.changed.connect(self._refresh)
-        self._arranged_revision: int | None = None  # set while an arrangement is under way
+        self._arranging: tuple[Stage, int] | None = None  # with the revision that it began from
         self._router = QTimer(self)
         self._router.timeout.connect(self._route_some)
         self._routing_queue: list[InputPort] = []
@@ -56,7 +57,8 @@ class Canvas(Viewport):
         self.setMouseTracking(True)
         self.setAcceptDrops(True)
         self.setAccessibleName("Network canvas")
-        session.changed.connect(self._follow)
+        session.trail_edited.connect(self._follow)
+        session.scope_changed.connect(self._follow_scope)
         session.selection_changed.connect(self._follow_selection)
         session.problems_changed.connect(self._follow_problems)
         session.reveal_requested.connect(self._reveal)
@@ -77,10 +79,10 @@ class Canvas(Viewport):
 
     def arrange_all(self) -> None:
         """Lays the whole network out afresh, in the background, as one undo step."""
-        if self._arranged_revision is None:
-            snapshot = self._session.document.snapshot()
-            self._arranged_revision = snapshot.revision
-            job = Job(lambda progress: arrange(snapshot.model, progress))
+        if self._arranging is None:
+            model = self._session.model.snapshot()
+            self._arranging = self._stage, self._session.document.revision
+            job = Job(lambda progress: arrange(model, progress))
             job.succeeded.connect(self._apply_arrangement)
             job.failed.connect(self._arrangement_failed)
             job.start()
@@ -104,7 +106,9 @@ class Canvas(Viewport):
             self._session.reveal(source if target in hit.label.ports else target)
         else:
             select_hit(self._stage, hit)
-            if hit.layer is not None:
+            if hit.layer is not None and self._session.can_enter:
+                self._session.enter(hit.layer, self._body_at(hit.layer, event.position()))
+            elif hit.layer is not None:
                 self._pointer.press(event)  # a quick click and drag looks the same so far
                 self.activated.emit(hit.layer)
             else:
@@ -124,6 +128,10 @@ class Canvas(Viewport):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Space:
             self._hold_space(True)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._session.enter(self._session.current)
+        elif event.key() == Qt.Key.Key_Backspace:
+            self._session.leave()
         else:
             super().keyPressEvent(event)
 
@@ -165,6 +173,14 @@ class Canvas(Viewport):
             add_layer(self._stage, op, at, self._wire_under(event))
             self.setFocus()
 
+    def _body_at(self, layer: LayerId, position: QPointF) -> str | None:
+        """The key of the body whose row is there."""
+        diagram = self._stage.diagram
+        face = diagram.faces[layer]
+        y = self._camera.to_diagram(position)[1] - diagram.nodes.boxes[layer].centre[1]
+        above = [row for index, row in enumerate(face.rows) if face.row_top(index) <= y]
+        return above[-1].label if above and above[-1].port is None else None
+
     def _wire_under(self, event: QDropEvent) -> Connection | None:
         point = self._camera.to_diagram(event.position())
         on_node = node_at(self._stage, point) is not None
@@ -182,11 +198,25 @@ class Canvas(Viewport):
         self.setCursor(self._pointer.cursor)
         self.update()
 
-    def _follow(self, event: Changed) -> None:
-        self._stage.follow(event)
+    def _follow(self, events: list[Changed]) -> None:
+        for stage, event in zip(self._stages, events, strict=False):
+            stage.follow(event)
         self._pointer.cancel()  # after an undo in mid-drag, what the gesture holds may be gone
         self._router.start()
         self.update()
+
+    def _follow_scope(self) -> None:
+        depth = len(self._session.trail)
+        del self._stages[depth:]
+        if entered := len(self._stages) < depth:
+            self._stages.append(Stage(self._session, prepare(self._session.model)))
+        self._pointer.turn_to(self._stages[-1])
+        self._turn_to(self._stages[-1])
+        self._stage.follow_selection()
+        self._routing_queue = []
+        self._router.start()
+        if entered:
+            self.show_start()
 
     def _follow_selection(self) -> None:
         self._stage.follow_selection()
@@ -209,7 +239,10 @@ class Canvas(Viewport):
             self.update()
 
     def _apply_arrangement(self, positions: dict[LayerId, Position]) -> None:
-        revision, self._arranged_revision = self._arranged_revision, None
+        assert self._arranging
+        (stage, revision), self._arranging = self._arranging, None
+        if stage is not self._stage:
+            return
         if revision != self._session.document.revision:
             self.arrange_all()
             return
@@ -217,5 +250,5 @@ class Canvas(Viewport):
         self.show_start()
 
     def _arrangement_failed(self, error: Exception) -> None:
-        self._arranged_revision = None
+        self._arranging = None
         raise error

@@ -5,6 +5,7 @@ from PySide6.QtCore import QPointF
 from studio.document.layout import Box, face_of, host_of
 from studio.document.layout.placement import free_spot
 from studio.document.layout.routing import direct_route
+from studio.errors import EditError
 from studio.graph import Connection, InputPort, LayerId, OutputPort, Port, Role
 from studio.ops import Kind
 from studio.rewrite import Edit
@@ -56,6 +57,11 @@ class Wiring(Gesture):
         if self._lifted:
             edit.disconnect(self._lifted)
         if edit.network.source_of(target) != source:
+            if edit.dialect.loop_seed and edit.closes_cycle(source, target):
+                raise EditError(
+                    f"This wire makes a cycle in which {edit.layer(target.layer).name!r} needs its "
+                    "own result of the same step. Lead it through a PastValue or a FutureValue."
+                )
             edit.rewire(source, target)
         if host_of(self.stage.model, source.layer):
             edit.unplace(source.layer)  # its old place may be taken by the time it unfolds

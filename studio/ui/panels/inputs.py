@@ -57,7 +57,8 @@ class InputsPanel(QScrollArea):
         """
         if not is_data_file(path):
             return False
-        model, selection = self._session.document.analysis, self._session.selection
+        model = self._session.document.analysis
+        selection = () if self._session.bodies else self._session.selection
         inputs = [
             model.network[key] for key in sorted(self._cards, key=lambda k: k not in selection)
         ]

@@ -3,9 +3,10 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
+from studio.document.scopes import BodyScope
 from studio.document.summary import parameter_count
-from studio.graph import Connection
-from studio.ops import Kind
+from studio.graph import Connection, OutputPort
+from studio.ops import Analysed, Kind
 from studio.ui.panels.form import Form
 from studio.ui.panels.layer_form import LayerForm
 from studio.ui.session import Session
@@ -22,6 +23,7 @@ class Inspector(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         session.selection_changed.connect(self._refresh)
         session.problems_changed.connect(self._refresh)
+        session.scope_changed.connect(self._refresh)
         self._shown_layer: int | None = None
         self._refresh()
 
@@ -44,6 +46,8 @@ class Inspector(QScrollArea):
             self._replace(Form(counted(len(session.selection), "layer"), "Select one to edit it"))
         elif session.selected_wire:
             self._replace(self._wire_page(session.selected_wire))
+        elif session.bodies:
+            self._replace(self._body_page(session.bodies[-1]))
         else:
             self._replace(self._network_page())
         self.verticalScrollBar().setValue(scrolled)
@@ -61,13 +65,22 @@ class Inspector(QScrollArea):
         self.setWidget(page)
 
     def _wire_page(self, wire: Connection) -> Form:
-        model = self._session.document.analysis
+        model = self._session.model
         source, target = model.network[wire.source.layer], model.network[wire.target.layer]
         page = Form("Wire", str(model.type(wire.source)))
         page.add_row("Tensor", model.network.tensor_name(wire.source))
         page.add_row("From", f"{source.name} · {model.op(source).output_label(wire.source.slot)}")
         label = model.op(target).input_label(target, wire.target.slot)
         page.add_row("To", f"{target.name} · {label}")
+        return page
+
+    def _body_page(self, scope: BodyScope) -> Form:
+        layer = scope.layer
+        page = Form(scope.parent.analysis.op(layer).title(layer), f"{layer.name} · {scope.key}")
+        _add_terminals(page, scope.analysis, scope.analysis.outputs())
+        page.add_wide(
+            plain_label("\nSelect a layer to edit it. Backspace goes out.", "muted", True)
+        )
         return page
 
     def _network_page(self) -> Form:
@@ -79,13 +92,17 @@ class Inspector(QScrollArea):
             "Layers", f"{len(model.layers_of(Kind.COMPUTE) + model.layers_of(Kind.UNKNOWN)):,}"
         )
         page.add_row("Parameters", f"{parameter_count(model):,}")
-        inputs = {layer.name: layer.outputs[0] for layer in model.layers_of(Kind.INPUT)}
-        for heading, ports in (("Inputs", inputs), ("Outputs", model.default_outputs())):
-            if ports:
-                page.add_heading(heading)
-            for name, port in list(ports.items())[:_MAX_TERMINAL_ROWS]:
-                page.add_row(name, str(model.type(port)))
-            if len(ports) > _MAX_TERMINAL_ROWS:
-                page.add_row("", f"and {len(ports) - _MAX_TERMINAL_ROWS} more")
+        _add_terminals(page, model, model.default_outputs())
         page.add_wide(plain_label("\nSelect a layer to edit it.", "muted"))
         return page
+
+
+def _add_terminals(page: Form, model: Analysed, outputs: dict[str, OutputPort]) -> None:
+    inputs = {layer.name: layer.outputs[0] for layer in model.layers_of(Kind.INPUT)}
+    for heading, ports in (("Inputs", inputs), ("Outputs", outputs)):
+        if ports:
+            page.add_heading(heading)
+        for name, port in list(ports.items())[:_MAX_TERMINAL_ROWS]:
+            page.add_row(name, str(model.type(port)))
+        if len(ports) > _MAX_TERMINAL_ROWS:
+            page.add_row("", f"and {len(ports) - _MAX_TERMINAL_ROWS} more")

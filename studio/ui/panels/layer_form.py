@@ -10,6 +10,8 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox, QPushButton
 
+from studio.document import node_groups
+from studio.document.scopes import BodyModel
 from studio.graph import ElementType, InputPort, Layer, LayerId, Port, Role, Severity, Tensor
 from studio.ops import Attribute, Kind, values
 from studio.rewrite import Edit
@@ -29,6 +31,7 @@ from studio.ui.text import first_paragraph, message_box, plain_label, plain_tool
 
 _MAX_PORT_ROWS = 40
 _OUTPUT_COUNT = Attribute(values.INT, key="count")
+_MEMBER = Attribute(values.BOOL, key="member")
 _MAX_OUTPUTS = 1024
 
 
@@ -43,7 +46,7 @@ class LayerForm(Form):
     """`refresh` updates it in place, which keeps the focus, for as long as `structure` holds."""
 
     def __init__(self, session: Session, layer: LayerId) -> None:
-        self._session, self._model, self._id = session, session.document.analysis, layer
+        self._session, self._model, self._id = session, session.model, layer
         self._op = op = self._model.op(layer)
         super().__init__(
             str(self._layer.op), "Unknown op" if op.kind is Kind.UNKNOWN else op.category
@@ -61,7 +64,9 @@ class LayerForm(Form):
             lambda: self._layer.name,
             lambda edit, name: edit.rename(layer, name or ""),
         )
+        self._add_bodies()
         self._add_attributes()
+        self._add_groups()
         self._add_inputs()
         self._add_outputs()
         if op.doc:
@@ -98,6 +103,8 @@ class LayerForm(Form):
         stored, known = self._layer.attributes, self._op.attributes
         # A setting steers generated weights; a layer with trained ones has none.
         specs = [s for s in known.values() if not s.hidden and (s.key in stored or not s.setting)]
+        if node_groups.has_groups(self._model, self._layer):
+            specs = [spec for spec in specs if spec.key != node_groups.GROUPS]
         specs.sort(key=lambda spec: not spec.setting)
         return specs + [improvised_spec(key, stored[key]) for key in stored if key not in known]
 
@@ -121,6 +128,29 @@ class LayerForm(Form):
             self.reinitialise.setToolTip("Replace the weights with fresh ones of the right shape")
             self.reinitialise.clicked.connect(self._ask_to_reinitialise)
             self.add_wide(self.reinitialise)
+
+    def _add_bodies(self) -> None:
+        """The ways into the layer, or for a body's input, what comes in."""
+        session, model, layer = self._session, self._model, self._id
+        for key in self._layer.bodies:
+            button = QPushButton(f"Open {key}".replace("&", "&&"))
+            button.clicked.connect(lambda _=False, key=key: session.enter(layer, key))
+            self.add_wide(button)
+        if isinstance(model, BodyModel) and layer in model.feeds:
+            self._add_type_row("Fed by", lambda: model.feeds.get(layer, "not connected"))
+
+    def _add_groups(self) -> None:
+        def is_member(group: str) -> bool:
+            return group in node_groups.groups_of(self._model, self._layer)
+
+        def write(group: str, edit: Edit, member: bool) -> None:
+            node_groups.set_membership(edit, self._id, group, member)
+
+        if node_groups.has_groups(self._model, self._layer):
+            self.add_heading("Node groups")
+            for name in node_groups.NAMES:
+                editor = make_editor(_MEMBER, False)
+                self._add_field(name, editor, partial(is_member, name), partial(write, name))
 
     def _write_attribute(self, key: str, edit: Edit, value: Any) -> None:
         edit.set_attribute(self._id, key, value)
@@ -192,7 +222,8 @@ class LayerForm(Form):
 
     def _is_typed_in(self, port: InputPort) -> bool:
         """Whether the port takes a small constant, such as a shape, that can be typed here."""
-        if port.slot == 0 or self._op.role(self._layer, port.slot) is not Role.DATA:
+        role = self._op.role(self._layer, port.slot)
+        if port.slot == self._op.data_slot or role is not Role.DATA:
             return False
         constant = self._constant_at(port)
         return is_typeable(constant) if constant else not self._model.network.source_of(port)

@@ -30,7 +30,7 @@ class _Problems(QAbstractListModel):
         item = self.items[index.row()]
         if role == Qt.ItemDataRole.DecorationRole:
             return icon(item.severity.value, _COLOURS[item.severity])
-        layer = self._session.document.network.layers.get(-1 if item.layer is None else item.layer)
+        layer = self._session.model.network.layers.get(-1 if item.layer is None else item.layer)
         text = f"{layer.name}\n{item.message}" if layer else item.message
         if role == Qt.ItemDataRole.ToolTipRole:
             return plain_tooltip(f"{text}\n{item.hint}".strip())

@@ -73,6 +73,8 @@ def flat_arrangement(shape: tuple[int, ...]) -> Arrangement:
 def arrangements(content: Content) -> list[Arrangement]:
     """The sensible ways to draw a tensor of several numbers, the likeliest first."""
     shape = content.array.shape
+    if content.sequence is not None:
+        return _over_time(content)
     rank = len(shape)
     flat = flat_arrangement(shape)
     bars = replace(flat, title="Vector", row=None)
@@ -91,6 +93,22 @@ def arrangements(content: Content) -> list[Arrangement]:
         planes = [replace(first, title="Heat map")]
     pictures = _pictures(planes[0], content.picture)
     return [*pictures, *planes] if content.picture else [*planes, *pictures]
+
+
+def _over_time(content: Content) -> list[Arrangement]:
+    """Time runs to the right if a step is a vector. Larger steps are shown one at a time."""
+    shape = content.array.shape
+    long = [axis for axis, size in enumerate(shape) if axis and size > 1]
+    if not long:
+        return [Arrangement("Over time", shape, None, 0)]
+    if len(long) == 1:
+        one_step = Arrangement("One step", shape, None, long[0])
+        return [Arrangement("Over time", shape, long[0], 0), one_step]
+    step = Content(content.array[:1], picture=content.picture if len(shape) > 3 else "")
+    return [
+        replace(way, shape=shape, maps=tuple(axis for axis in way.maps if axis))
+        for way in arrangements(step)
+    ]
 
 
 def _pictures(planes: Arrangement, known_order: str) -> list[Arrangement]:

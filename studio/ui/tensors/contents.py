@@ -16,13 +16,24 @@ class Content:
     keys: tuple[str, ...] = ()  # of a map: they name the places along the last axis
     kernels: bool = False  # weights, with filters and channels as the first two axes
     picture: str = ""  # "RGB" or "BGR" if it was made from an image
+    sequence: int | None = None  # its place in the batch, if the first axis is time
 
     def place(self, index: Sequence[int]) -> str:
         """How the user would write this index."""
+        if self.sequence is not None:
+            return index_text([self.sequence, f"t={index[0]}", *index[1:]])
         return index_text([*index[:-1], self.keys[index[-1]]] if self.keys else index)
 
     def readout(self, index: Sequence[int]) -> str:
         return f"{self.place(index)} = {exact(self.array[tuple(index)])}"
+
+
+def sequences(batch: Array, lengths: Array | None) -> list[Content]:
+    """One item for each sequence, without its padding."""
+    return [
+        Content(steps if lengths is None else steps[: lengths[at]], sequence=at)
+        for at, steps in enumerate(batch)
+    ]
 
 
 def unpack(value: Any) -> list[Content]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QFont
-from PySide6.QtWidgets import QHBoxLayout, QSpinBox, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QSlider, QSpinBox, QToolButton, QVBoxLayout, QWidget
 
 from studio.ui.tensors.contents import Content
 from studio.ui.tensors.summary import Summary
@@ -75,6 +75,35 @@ class Pickers(QWidget):
         box.valueChanged.connect(self.changed)
         self._row.addWidget(box)
         return box
+
+
+class StepSlider(QWidget):
+    """Picks one time step of a sequence."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.slider = QSlider(Qt.Orientation.Horizontal, pageStep=1)
+        self.slider.setAccessibleName("Time step")
+        self.slider.setFixedWidth(150)
+        self.label = plain_label("t = 0")
+        self.label.setMinimumWidth(44)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self.slider)
+        row.addWidget(self.label)
+        self.slider.valueChanged.connect(self._moved)
+
+    def offer(self, steps: int) -> None:
+        self.blockSignals(True)
+        self.slider.setMaximum(max(steps - 1, 0))
+        self.blockSignals(False)
+        self.setVisible(steps > 1)
+
+    def _moved(self, step: int) -> None:
+        self.label.setText(f"t = {step}")
+        self.changed.emit()
 
 
 class View(QWidget):

@@ -16,6 +16,7 @@ from studio.ui.tensors.colouring import Maps, colour_maps
 from studio.ui.tensors.contents import Content
 from studio.ui.tensors.controls import (
     Pickers,
+    StepSlider,
     View,
     axis_picks,
     axis_sizes,
@@ -41,6 +42,7 @@ class MapsView(View):
         self.colour_bar = ColourBar()
         self.chart: Chart | None = None
         self.pickers = Pickers()
+        self.steps = StepSlider()
         self.layouts = QComboBox()
         self.layouts.setToolTip("How the axes are drawn")
         self.layouts.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -51,11 +53,12 @@ class MapsView(View):
         self._colouring = Latest(self)
         self.body.addWidget(self.grid, 1)
         self.body.addWidget(self.colour_bar)
-        for control in (self.pickers, self.separately, self.layouts, self.fit_button):
+        for control in (self.steps, self.pickers, self.separately, self.layouts, self.fit_button):
             self.footer.addWidget(control)
         self.grid.hovered.connect(self._hover_cell)
         self.grid.zoomed.connect(self._zoom_changed)
         self.pickers.changed.connect(self._draw)
+        self.steps.changed.connect(self._draw)
         self.layouts.activated.connect(self._rearrange)
         self.separately.toggled.connect(self._draw)
         self.fit_button.clicked.connect(self._fit)
@@ -66,12 +69,17 @@ class MapsView(View):
     def arrangement(self) -> Arrangement:
         return self._options[self.layouts.currentIndex()]
 
+    @property
+    def _timed(self) -> bool:
+        return self.content is not None and self.content.sequence is not None
+
     def present(self, content: Content, summary: Summary | None) -> None:
         if content is self.content:
             return
-        self.content, options = content, arrangements(content)
+        was_timed, self.content, options = self._timed, content, arrangements(content)
         self.grid.clear()
-        if options == self._options:  # the same shape: keep the zoom, to compare layers and runs
+        # For the same shape the zoom stays, to compare layers and runs.
+        if options == self._options and was_timed == self._timed:
             self._draw()
             return
         self._options = options
@@ -88,7 +96,9 @@ class MapsView(View):
         self.separately.setText(f"Per {part}")
         self.separately.setToolTip(f"Give each {part} a colour scale of its own")
         self.separately.setVisible(shaded and (several or arrangement.is_table))
-        self.pickers.offer(axis_sizes(arrangement.picked))
+        picked = arrangement.picked
+        self.steps.offer(picked.pop(0, 0) if self._timed else 0)
+        self.pickers.offer(axis_sizes(picked))
         self.grid.clear()
         self.grid.fit()
         self.grid.setVisible(not arrangement.is_vector)
@@ -98,7 +108,10 @@ class MapsView(View):
         self._draw()
 
     def _picks(self) -> dict[int, int]:
-        return axis_picks(self.pickers, self.arrangement.picked)
+        picks = axis_picks(self.pickers, self.arrangement.picked)
+        if self._timed and 0 in picks:
+            picks[0] = self.steps.slider.value()
+        return picks
 
     def _draw(self) -> None:
         assert self.content is not None
@@ -128,6 +141,8 @@ class MapsView(View):
         step = math.ceil(len(vector) / MOST_POINTS)
         values = real(vector[::step])
         keys = content.keys if self.arrangement.column == content.array.ndim - 1 else ()
+        if self._timed and self.arrangement.column == 0:
+            keys = tuple(f"t={at}" for at in range(0, len(vector), step))
         units = self.chart.show_vector(np.arange(0, len(vector), step), values, keys)
         self.set_notes(
             magnitude_note(content),
@@ -142,6 +157,8 @@ class MapsView(View):
         long = [at for at, axis in enumerate(arrangement.maps) if arrangement.shape[axis] > 1]
 
         def caption(number: int) -> str:
+            if arrangement.is_table and self._timed and arrangement.column == 0:
+                return f"t={number}"
             if arrangement.is_table:
                 return keys[number] if keys else str(number)
             index = arrangement.map_index(number) if long else ()

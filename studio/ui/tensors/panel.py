@@ -10,7 +10,7 @@ from studio.document import Changed
 from studio.graph import Array, MissingSlice, OutputPort, Tensor
 from studio.ui.runs import Runs
 from studio.ui.session import Session
-from studio.ui.tensors.contents import Content, unpack
+from studio.ui.tensors.contents import Content, sequences, unpack
 from studio.ui.tensors.controls import Pickers, tool_button
 from studio.ui.tensors.latest import Latest
 from studio.ui.tensors.subjects import Subject, subjects_of
@@ -30,6 +30,7 @@ class TensorPanel(QWidget):
         self._slot = ""  # the kind of tensor that the user last picked: "" or a weight's name
         self._origin: tuple[OutputPort, Any] | None = None  # what is shown or being read
         self._items: list[Content] = []
+        self._item_name = "item"
         self._reading = Latest(self)
         self.viewer = Viewer()
         self.chooser = QComboBox()
@@ -51,6 +52,7 @@ class TensorPanel(QWidget):
         self._reading.done.connect(self._show_value)
         self._reading.failed.connect(self._show_read_failure)
         session.selection_changed.connect(self._selection_changed)
+        session.scope_changed.connect(self._scope_changed)
         session.changed.connect(self._document_changed)
         runs.state_changed.connect(self._refresh)
         runs.progressed.connect(self._progressed)
@@ -92,6 +94,10 @@ class TensorPanel(QWidget):
 
     def _selection_changed(self) -> None:
         self._list_subjects(self._session.selected_output)
+
+    def _scope_changed(self) -> None:
+        self._origin = None
+        self._selection_changed()
 
     def _document_changed(self, event: Changed) -> None:
         if event.change.affects_model:
@@ -152,7 +158,7 @@ class TensorPanel(QWidget):
     def _explain(self, port: OutputPort) -> None:
         runs = self._runs
         if reason := runs.failure(port):
-            broken = self._session.document.analysis.fact(port).blocked
+            broken = self._session.model.fact(port).blocked
             self._say("Cannot be computed", reason, offer_run=not broken)
         elif runs.running or runs.request(port):
             self._say("Computing…", runs.stage, busy=True)
@@ -173,7 +179,7 @@ class TensorPanel(QWidget):
     def _show_notice(
         self, title: str, detail: str, offer_run: bool = False, busy: bool = False
     ) -> None:
-        subject, model = self._subject, self._session.document.analysis
+        subject, model = self._subject, self._session.model
         self.item_picker.hide()
         self.viewer.notice.say(title, detail, offer_run, busy)
         self.viewer.show_notice(model.type(subject.port) if subject else None)
@@ -182,8 +188,14 @@ class TensorPanel(QWidget):
         self._show_notice("Cannot be read", str(error) or type(error).__name__)
 
     def _show_value(self, value: Any) -> None:
-        self._items = unpack(value)
-        self.item_picker.offer({"item": len(self._items)} if len(self._items) > 1 else {})
+        assert self._subject is not None
+        model, port = self._session.model, self._subject.port
+        # Values from before an edit may lack the time axis that the network has now.
+        rank = len((type := model.type(port)).shape or ())
+        timed = model.dialect.dynamic_rank(type) == 2 and getattr(value, "ndim", 0) == rank
+        self._items = sequences(value, self._runs.lengths(port)) if timed else unpack(value)
+        self._item_name = "sequence" if timed else "item"
+        self.item_picker.offer({self._item_name: len(self._items)} if self._items[1:] else {})
         if self._items:
             self._show_item()
         else:
@@ -191,6 +203,6 @@ class TensorPanel(QWidget):
 
     def _show_item(self) -> None:
         assert self._subject is not None
-        item, port = self._items[self.item_picker.value("item")], self._subject.port
+        item, port = self._items[self.item_picker.value(self._item_name)], self._subject.port
         picture = self._runs.picture_order(port)
         self.viewer.present(replace(item, kernels=self._subject.is_weights, picture=picture))

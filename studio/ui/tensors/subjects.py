@@ -21,14 +21,14 @@ class Subject:
 
 def subjects_of(session: Session) -> list[Subject]:
     """With several layers selected, the first output of each."""
-    model = session.document.analysis
+    model = session.model
     network = model.network
     if session.selection:
         offers = [_of_layer(model, network[layer]) for layer in session.selection[:_MOST_OFFERED]]
         return offers[0] if session.current is not None else [o[0] for o in offers if o]
     if port := session.selected_output:
         return _of_layer(model, network[port.layer])
-    ends = list(final_ports(model).items())[:_MOST_OFFERED]
+    ends = list((model.outputs() if session.bodies else final_ports(model)).items())[:_MOST_OFFERED]
     return [_subject(model, port, name) for name, port in ends]
 
 

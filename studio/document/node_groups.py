@@ -1,0 +1,42 @@
+"""The node groups of CNTK v1, which say what a layer is for."""
+
+from studio.graph import Layer, LayerId
+from studio.ops import Analysed, Dialect, Kind
+from studio.rewrite import Edit
+
+GROUPS = "groups"  # the attribute that lists all but the output group
+OUTPUT = "output"  # its members are those that feed an Output layer
+NAMES = ("feature", "label", "criterion", "evaluation", OUTPUT)
+
+
+def has_groups(model: Analysed, layer: Layer) -> bool:
+    return GROUPS in model.op(layer).attributes and bool(layer.output_slots)
+
+
+def groups_of(model: Analysed, layer: Layer) -> tuple[str, ...]:
+    if not has_groups(model, layer):
+        return ()
+    users = model.network.successors(layer.id)
+    is_output = any(model.op(user).kind is Kind.OUTPUT for user in users)
+    return (*layer.attributes.get(GROUPS, ()), *[OUTPUT] * is_output)
+
+
+def set_membership(edit: Edit, layer: LayerId, group: str, member: bool) -> None:
+    if group != OUTPUT:
+        others = [name for name in edit.layer(layer).attributes.get(GROUPS, ()) if name != group]
+        edit.set_attribute(layer, GROUPS, (*others, *[group] * member) or None)
+    elif member:
+        edit.add_layer("Output", inputs=[edit.layer(layer)])
+    else:
+        for user in edit.network.successors(layer):
+            if edit.op(user).kind is Kind.OUTPUT:
+                edit.disconnect(edit.layer(user).inputs[0])  # or a constant would go with it
+                edit.remove_layer(user)
+
+
+def predictions(model: Analysed) -> set[LayerId]:
+    """The layers that a run gives by default although no Output layer marks them."""
+    if type(model.dialect).default_outputs is Dialect.default_outputs:
+        return set()
+    unmarked = set(model.default_outputs().values()) - set(model.outputs().values())
+    return {port.layer for port in unmarked}

@@ -1,0 +1,72 @@
+"""Says which body the canvas shows, and leads back out."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QToolButton, QWidget
+
+from studio.ui.session import Session
+from studio.ui.text import plain_label, plain_tooltip
+from studio.ui.theme import THEME
+
+_MAX_CRUMB_WIDTH = 220
+_STYLE = (
+    f"#breadcrumb {{ background: {THEME.raised}; border: 1px solid {THEME.border}; "
+    "border-radius: 6px; }"
+)
+
+
+class Breadcrumb(QFrame):
+    """Floats in the canvas's corner while a body is open."""
+
+    def __init__(self, session: Session, canvas: QWidget) -> None:
+        super().__init__(canvas)
+        self._session = session
+        self.buttons: list[QToolButton] = []
+        self.setObjectName("breadcrumb")
+        self.setStyleSheet(_STYLE)
+        self.setCursor(Qt.CursorShape.ArrowCursor)
+        self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(3, 1, 3, 1)
+        self._row.setSpacing(2)
+        self._row.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        self.move(8, 6)
+        self.hide()
+        session.scope_changed.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        session = self._session
+        for part in self.findChildren(QWidget):
+            self._row.removeWidget(part)
+            part.hide()
+            part.deleteLater()
+        self.buttons = []
+        self._add(session.document.title, partial(session.leave_to, 0))
+        for depth, scope in enumerate(session.bodies, 1):
+            layer, innermost = scope.layer, scope is session.scope
+            title = scope.parent.analysis.op(layer).title(layer)
+            self._row.addWidget(plain_label("\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"))
+            text = title if title == layer.name else f"{title} {layer.name}"
+            self._add(text, partial(session.leave_to, depth), innermost)
+            if len(layer.bodies) > 1:
+                for key in layer.bodies:
+                    self._add(key, partial(self._switch, depth, key), key == scope.key)
+        self.setVisible(bool(session.bodies))
+
+    def _switch(self, depth: int, key: str) -> None:
+        owner = self._session.bodies[depth - 1].owner
+        self._session.leave_to(depth - 1)
+        self._session.enter(owner, key)
+
+    def _add(self, text: str, go: Callable[[], object], current: bool = False) -> None:
+        button = QToolButton()
+        short = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, _MAX_CRUMB_WIDTH)
+        button.setText(short.replace("&", "&&"))
+        button.setToolTip(plain_tooltip(f"{text}\nBackspace goes out one level."))
+        button.setStyleSheet(f"QToolButton {{ color: {THEME.accent if current else THEME.text}; }}")
+        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        button.clicked.connect(lambda: go())
+        self.buttons.append(button)
+        self._row.addWidget(button)
