@@ -128,8 +128,10 @@ class Emitter:
         }
         return self.declare_input(name, attributes)
 
-    def declare_input(self, name: str, attributes: Values) -> Value:
-        return self._add(self.target.terminal(Kind.INPUT), name, (), attributes, 1, {})[0]
+    def declare_input(self, name: str, attributes: Values, op: str = "") -> Value:
+        """`op` chooses among a dialect's several kinds of input."""
+        chosen = self.target.find(OpId(self.target.name, op), self.environment) if op else None
+        return self._add(chosen or self.target.terminal(Kind.INPUT), name, (), attributes, 1, {})[0]
 
     def output(self, value: Value, name: str = "") -> None:
         definition = self.target.terminal(Kind.OUTPUT)
