@@ -10,8 +10,11 @@ from studio.graph import Role
 from studio.ops import Attribute, Input, LayerContext, Value
 from studio.ops.values import FLOAT, INTS
 
-rename("Where", defaults={"newDynamicAxes": ("time:WhereNodeAxis", "batch")}, fixed={
-    "newSequenceAxisLengthScalingFactor": None, "newSequenceAxisLengthAdditiveFactor": None})
+rename(
+    "Where",
+    defaults={"newDynamicAxes": ("time:WhereNodeAxis", "batch")},
+    fixed={"newSequenceAxisLengthScalingFactor": None, "newSequenceAxisLengthAdditiveFactor": None},
+)
 rename("PackedIndex")
 rename("GatherPacked", order=(1, 0))
 rename("ScatterPacked", order=(2, 1, 0))

@@ -8,7 +8,17 @@ from studio.dialects.cntk1.renamed import Renamed, rename
 from studio.dialects.cntk1.translated import NOT_LOADED, Draft, Translated, fixed_shape
 from studio.dialects.cntk2.primitive import sample
 from studio.graph import Layer, format_shape
-from studio.ops import Attribute, Category, InferContext, Inferred, Input, Invalid, LayerContext, Output, Value
+from studio.ops import (
+    Attribute,
+    Category,
+    InferContext,
+    Inferred,
+    Input,
+    Invalid,
+    LayerContext,
+    Output,
+    Value,
+)
 from studio.ops.values import INT, INTS
 
 _SAMPLING = {"allowDuplicates": False, "numSamples": 1, "rngSeed": 0, "rngOffset": 0}
