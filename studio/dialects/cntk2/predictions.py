@@ -24,7 +24,8 @@ _CRITERION_BLOCKS = frozenset(
 
 
 def groups_of(layer: Layer) -> tuple[str, ...]:
-    return tuple(layer.attributes.get("groups", ()))
+    groups = layer.attributes.get("groups")
+    return groups if isinstance(groups, tuple) else ()  # a v2 Convolution's is a number
 
 
 def is_criterion(model: Analysed, layer: Layer) -> bool:
