@@ -29,7 +29,7 @@ class LowerContext(LayerContext):
     ) -> None:
         self.result = source.results[layer.id]
         super().__init__(source.op(layer), layer, self.result.inputs, source.environment)
-        self.emitter = emitter
+        self.source, self.emitter = source, emitter
         self._network = source.network
         self._values = values
         self._body_lowerer = body_lowerer
