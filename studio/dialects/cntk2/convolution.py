@@ -102,7 +102,7 @@ class Convolving(Windowed):
             raise Invalid(
                 "wrong-rank",
                 f"The kernel {format_shape(weights.shape)} does not suit samples of "
-                f"{format_shape(shape)}: it needs an axis for its maps, then one for each of theirs.",
+                f"{format_shape(shape)}: it needs an axis of maps, then one for each of theirs.",
                 f"Reshape the data, or {_REFIT}.",
                 self.weights,
             )
@@ -132,7 +132,7 @@ class Convolution(Convolving):
     )
 
     def infer(self, ctx: InferContext) -> Inferred:
-        geometry, data = self._geometry(ctx), sample(ctx, self.input)
+        geometry, data = self.geometry(ctx), sample(ctx, self.input)
         self._check_channels(ctx, geometry)
         with ctx.blaming(self.weights):
             result = geometry.result
@@ -149,7 +149,7 @@ class Convolution(Convolving):
             result = geometry.sizes
         return Sample(common_element(ctx, (1, 0)), data.axes, result).type
 
-    def _geometry(self, ctx: LayerContext) -> _Geometry:
+    def geometry(self, ctx: LayerContext) -> _Geometry:
         shape = sample(ctx, self.input).shape
         windows, maps = self.filters(ctx, shape)
         if not ctx.attr(self.transpose):
@@ -241,7 +241,7 @@ class Convolution(Convolving):
         return ", ".join(filter(None, words))
 
     def compute(self, ctx: LowerContext) -> Value:
-        geometry, groups = self._geometry(ctx), ctx.attr(self.groups)
+        geometry, groups = self.geometry(ctx), ctx.attr(self.groups)
         rank = len(geometry.sizes)
         shared = per_axis(ctx, self.sharing, rank - ctx.attr(self.transpose), (True,) * rank)
         if any(not each and n != 1 for each, n in zip(shared, geometry.counts, strict=True)):

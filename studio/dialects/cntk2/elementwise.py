@@ -6,6 +6,7 @@ from typing import TypeAlias
 from studio.dialects import folding
 from studio.dialects.cntk2.axes import Sample, dynamic_rank
 from studio.dialects.cntk2.dialect import DIALECT
+from studio.dialects.cntk2.doubles import emit_function
 from studio.dialects.cntk2.primitive import Primitive, aligned, common_axes, common_element, sample
 from studio.graph import Shape, TensorType
 from studio.ops import Category, InferContext, Inferred, Input, LowerContext, Output, Value
@@ -44,7 +45,9 @@ def _define(
 
     def compute(self: Elementwise, ctx: LowerContext) -> Value:
         operands = [aligned(ctx, port) for port in self.inputs]
-        return ctx.emit(formula, *operands) if isinstance(formula, str) else formula(ctx, *operands)
+        if isinstance(formula, str):
+            return emit_function(ctx, formula, *operands)
+        return formula(ctx, *operands)
 
     members = {port: Input() for port in ports.split()} | {"output": Output()}
     behaviour = {"__doc__": doc, "category": category, "compute": compute}

@@ -1,5 +1,6 @@
 """Ops that cut a sample down or pad it (ReshapingNodes.h)."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from studio.dialects import folding
@@ -8,7 +9,7 @@ from studio.dialects.cntk2.dialect import DIALECT
 from studio.dialects.cntk2.primitive import sample
 from studio.dialects.cntk2.shaping import Rearranging
 from studio.dialects.cntk2.static_axes import existing
-from studio.graph import UNKNOWN, Dim, Layer, format_shape
+from studio.graph import UNKNOWN, Dim, Layer, Values, format_shape
 from studio.ops import (
     Attribute,
     InferContext,
@@ -155,6 +156,16 @@ class Pad(Rearranging):
                     raise Invalid("bad-padding", message, "Pad less, or use paddingMode 0.", side)
         sizes = zip(data.shape, ctx.attr(self.head), ctx.attr(self.foot), strict=True)
         return data.with_shape(*(dim + head + foot for dim, head, foot in sizes))
+
+    def template(self) -> Layer:
+        """It waits for its data, so that it can `adapt`."""
+        return replace(super().template(), awaits_weights=True)
+
+    def adapt(self, ctx: InferContext) -> Values:
+        rank = len(sample(ctx, self.input).shape)
+        pads = tuple(int(axis >= rank - 2) for axis in range(rank))
+        sides = (self.head, self.foot)
+        return {side.key: pads for side in sides if ctx.optional(side) == side.initial}
 
     def summary(self, layer: Layer) -> str:
         sides = (layer.attributes.get(side.key, ()) for side in (self.head, self.foot))
