@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _PROJECT = FORMATS["project"]
 _MODEL_SUFFIXES = {
     **{entry.suffix: entry.title for entry in FORMATS.values()},
-    **dict.fromkeys((".cntk", ".cmf", ".dnn"), "CNTK"),
+    **dict.fromkeys((".cntk", ".cmf", ".dnn"), "CNTK"),  # either version
     **dict.fromkeys((".pt", ".pth"), "PyTorch"),
     **dict.fromkeys((".h5", ".keras"), "Keras"),
     ".tflite": "TensorFlow Lite",
@@ -47,7 +47,7 @@ def save_snapshot(snapshot: Snapshot, path: Path, progress: Progress = silent) -
     chosen = _PROJECT if is_project(path) else _native_format(snapshot.model.network.dialect)
     named = _MODEL_SUFFIXES.get(path.suffix.lower(), chosen.title)
     # A file that came with a misleading suffix can still be saved over.
-    if named != chosen.title and format_of(path) is not chosen:
+    if not chosen.title.startswith(named) and format_of(path) is not chosen:
         raise FormatError(
             f"Cannot save {path}: {path.suffix} stands for {named}, but this model is "
             f"{chosen.title}. Save it as {chosen.suffix} or {_PROJECT.suffix}, "

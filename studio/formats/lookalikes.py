@@ -5,7 +5,7 @@ from pathlib import Path
 
 from studio.formats.table import FORMATS, format_of
 
-_READABLE = "Network Studio opens ONNX models, OpenVINO IR (.xml) and .studio projects."
+_READABLE = "Network Studio opens ONNX and CNTK models, OpenVINO IR (.xml) and .studio projects."
 _CONVERT = "Convert it to ONNX first."
 _UNPACK = "Unpack it and open the model inside."
 _AN_INPUT = "Open a model, and give this to it as an input."
@@ -23,7 +23,6 @@ _SIGNATURES = (
     (rb".{4}TFL3", "a TensorFlow Lite model", _CONVERT),
     (rb"GGUF", "a GGUF model", _CONVERT),
     (rb'.{4}\0{4}\{"', "a safetensors file, which holds weights but no graph", _READABLE),
-    (rb"B\0C\0N\0", "a CNTK model", _READABLE),
 )
 
 

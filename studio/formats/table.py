@@ -61,7 +61,7 @@ def _is_cntk1(head: bytes) -> bool:
 
 def _is_cntk2(head: bytes) -> bool:
     # ONNX files of IR version 1 and 2 start alike, but go on with their producer's plain name.
-    first_entry = rb"\x08[\x01\x02]\x12[\x80-\xff]{0,9}[\x00-\x7f]\x0a[\x01-\x7f][a-z_]+\x12"
+    first_entry = rb"\x08[\x01\x02]\x12[\x80-\xff]{0,9}[\x00-\x7f]\x0a[\x01-\x7f]\w+\x12"
     return head.startswith(b"ktnc") or bool(re.match(first_entry, head))
 
 

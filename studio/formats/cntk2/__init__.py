@@ -7,8 +7,9 @@ what is not understood survives.
 from pathlib import Path
 
 from studio.formats.cntk2.reader import read
+from studio.formats.cntk2.writer import write
 
-__all__ = ["read", "side_files"]
+__all__ = ["read", "side_files", "write"]
 
 
 def side_files(path: Path) -> list[Path]:

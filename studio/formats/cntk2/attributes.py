@@ -81,11 +81,11 @@ def stored_attributes(layer: Layer, op: Op, original: Values | None) -> Values:
     values = {key: value for key, value in layer.attributes.items() if value is not None}
     excluded = {key for given in values for key in _LIST_SPELLINGS.get(given, ())}
     for key, spec in op.attributes.items():
+        is_due = key not in excluded and (original is None or key in original)
         if spec.setting:
             values.pop(key, None)
-        elif spec.initial is not None and key not in excluded:
-            if original is None or key in original:
-                values.setdefault(key, spec.initial if spec.default is None else spec.default)
+        elif is_due and spec.initial is not None:
+            values.setdefault(key, spec.initial if spec.default is None else spec.default)
     original = original or {}
     stored = {key: old for key, old in original.items() if key in values or not _is_shown(old)}
     for key, value in values.items():

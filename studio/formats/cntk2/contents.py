@@ -24,6 +24,8 @@ class Contents:
                 "it is a CNTK v2 file, but holds no network. Either it is cut short, or it is the "
                 ".ckp companion of a checkpoint: then open the file of that name without .ckp."
             )
+        field(tree, "uid", str)
+        field(tree, "version", int)
         self.positions: dict[str, int] = {}
         self.variables = self._indexed(items(tree, VARIABLES, dict))
         self.functions = self._indexed(items(tree, FUNCTIONS, dict))

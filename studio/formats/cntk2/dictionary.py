@@ -80,6 +80,7 @@ def save(tree: Values, layout: Layout, stream: BinaryIO, progress: Progress) -> 
     if layout.split or needed > MESSAGE_LIMIT:
         stream.write(_SPLIT_HEADER.pack(_SPLIT_MARK, len(graph)) + graph)
         for tensor, _ in arrays:
+            _check_splittable(tensor.element)
             stream.write(_stored_bytes(tensor))
         return
     for tensor, array in arrays:
@@ -88,6 +89,11 @@ def save(tree: Values, layout: Layout, stream: BinaryIO, progress: Progress) -> 
         else:
             _raw_field(array, tensor.element).data = _stored_bytes(tensor)
     stream.write(message.SerializeToString())
+
+
+def _check_splittable(element: ElementType) -> None:
+    if element is ElementType.INT16:  # CNTK writes them one way there, and reads them another
+        raise FormatError("int16 weights are not supported in a CNTK v2 file of over 2 GB.")
 
 
 def _raw_field(array: Any, element: ElementType) -> Any:
@@ -148,6 +154,7 @@ class _Decoder:
         size = stored.byte_size(math.prod(shape))
         data: bytes | FileSlice
         if self._tail:
+            _check_splittable(element)
             data = FileSlice(self._tail, self._offset, size)
             self._offset += size
         elif element is ElementType.INT16:

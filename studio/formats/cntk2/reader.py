@@ -48,6 +48,7 @@ def read(path: Path, progress: Progress) -> Network:
         TIMED: DIALECT.is_timed(main.builder.layers.values()),
         "layout": asdict(layout),
         "composite": {key: None if key in listed else value for key, value in tree.items()},
+        "placed": len(reading.placed),
         # Chiefly the placeholders that stand for functions further down the list.
         "unplaced": {
             key: tuple(

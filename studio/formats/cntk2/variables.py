@@ -19,10 +19,14 @@ def holds_value(variable: Values) -> bool:
     return variable["kind"] in _CONSTANT_OPS
 
 
+def variable_op(variable: Values) -> str:
+    return _CONSTANT_OPS.get(variable["kind"], "Input")
+
+
 def read_variable(variable: Values) -> tuple[str, Values]:
     """The op and the attributes of its layer. A placeholder that nothing fills is an Input."""
     if holds_value(variable):
-        return _CONSTANT_OPS[variable["kind"]], {"value": field(variable, "value", Tensor)}
+        return variable_op(variable), {"value": field(variable, "value", Tensor)}
     if variable["kind"] not in _INPUT_KINDS:
         raise damaged(f"the variable {variable['uid']!r} is of the unknown kind {variable['kind']}")
     return "Input", _input_attributes(variable)
@@ -54,13 +58,9 @@ def input_entry(layer: Layer, uid: str, original: Values | None) -> Values:
 
 
 def input_axes(attributes: Values) -> Any:
-    axes = {
-        "none": (),
-        "batch": ("batch",),
-    }.get(
-        attributes.get("dynamic_axes", ""), (f"time:{attributes.get('sequence_axis', '')}", "batch")
-    )
-    return vector(map(stored_axis, axes))
+    kind = attributes.get("dynamic_axes", "sequence")
+    time = [f"time:{attributes.get('sequence_axis', '')}"] if kind == "sequence" else []
+    return vector(map(stored_axis, [] if kind == "none" else [*time, "batch"]))
 
 
 def placeholder_entry(uid: str, type: TensorType, is_timed: bool) -> Values:
