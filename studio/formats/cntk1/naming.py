@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from studio.dialects.cntk2.identity import Identity
+from studio.dialects.cntk2.identity import Identity, identity_of
 from studio.graph import Layer, LayerId
 from studio.graph.names import unique_name
 
@@ -20,18 +20,10 @@ def mangled(node: Identity) -> str:
     return f"__v2libuid__{node.uid}__v2libname__{node.name}" if node.uid else node.name
 
 
-def result_name(uid: str) -> str:
-    """What CNTK calls the tensor of a function that goes by its uid."""
-    return f"{uid}_Output_0"
-
-
 def wanted_identity(layer: Layer) -> Identity:
     """Under which its tensor is found by the name that it has here."""
-    record, tensor = layer.record, layer.tensor_name(0)
-    uid = record.get("uid", "")
-    if uid and tensor == result_name(uid):
-        tensor = layer.name
-    return Identity(uid, record["name"] if record.get("known_as") == tensor else tensor)
+    node = identity_of(layer)
+    return Identity(node.uid, layer.output_slots[0].name or node.name)
 
 
 class NodeNames:

@@ -13,7 +13,7 @@ from studio.formats.cntk1 import frame
 from studio.formats.cntk1.binary import TEXT, U64, Cursor, read_count
 from studio.formats.cntk1.fields import DEFAULT_AXIS, Context, Fields, read_parts
 from studio.formats.cntk1.matrices import first_element, read_matrix
-from studio.formats.cntk1.naming import result_name, unmangled
+from studio.formats.cntk1.naming import unmangled
 from studio.formats.cntk1.payloads import INPUTS, PAYLOADS, WITH_MATRIX, current_name, swaps_inputs
 from studio.graph import (
     BLANK_SLOT,
@@ -23,7 +23,6 @@ from studio.graph import (
     NetworkBuilder,
     OpId,
     OutputPort,
-    Slot,
     WeightFile,
 )
 from studio.progress import Progress, tracked
@@ -134,7 +133,6 @@ def _build(
         op, identity = OpId(DIALECT.name, node.op), unmangled(node.name)
         if index in memberships:
             node.attributes["groups"] = tuple(memberships[index])
-        goes_by_uid = bool(node.inputs) and name == identity.uid != identity.name
         ports = DIALECT.definition(op, builder.properties).inputs[len(node.inputs) :]
         spare = len(ports) if all(port.optional for port in ports) else 0
         wiring = {"id": index, "sources": tuple(node.inputs)}
@@ -143,7 +141,7 @@ def _build(
             name,
             node.attributes,
             [BLANK_SLOT] * (len(node.inputs) + spare),
-            [Slot(result_name(identity.uid)) if goes_by_uid else BLANK_SLOT],
+            [BLANK_SLOT],
             record={**node.record, **wiring, **identity_record(identity, name)},
         )
     for index, node in enumerate(nodes):

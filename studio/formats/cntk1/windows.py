@@ -153,7 +153,7 @@ class _OldNormalisation:
     def _parts(self, revision: int) -> list[Part]:
         parts: list[Part] = [*self._HEAD, _TIME_CONSTANT]
         parts += [_LAYOUT, _SAMPLES] if revision >= 0x10002 else []
-        return parts + [_EPSILON, _ENGINE] if revision >= 0x10003 else parts
+        return [*parts, _EPSILON, _ENGINE] if revision >= 0x10003 else parts
 
     def read(self, cursor: Cursor, context: Context) -> Fields:
         fields = read_parts(self._parts(I32.read(cursor)), cursor, context)
