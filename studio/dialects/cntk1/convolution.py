@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from studio.dialects.cntk1.dialect import DIALECT
 from studio.dialects.cntk1.images import (
@@ -35,7 +35,7 @@ class Convolution(Renamed):
     """
 
     unverified = HWC_NOT_LOADED
-    fixed = {"groups": 1, "sequential": False}
+    fixed: ClassVar[Values] = {"groups": 1, "sequential": False}
 
     kernel_shape = Attribute(INTS, key="kernelShape", minimum=0, doc="Of flat weights.")
     map_count = Attribute(INTS, key="mapCount", minimum=0, doc="Output channels of flat weights.")

@@ -2,11 +2,13 @@
 
 from studio.dialects.cntk1.renamed import rename
 
-for _name in """
+_NAMED_ALIKE = """
     Abs Acos Asin Asinh Atan Atanh Cosh Equal Exp Floor Greater GreaterEqual Hardmax Less LessEqual
     Log LogPlus LogSoftmax Minus Negate NotEqual Pass Plus Reciprocal Sigmoid Sin Sinh Softmax Sqrt
     StableSigmoid StopGradient StraightThrough Tanh
-""".split():
+"""
+
+for _name in _NAMED_ALIKE.split():
     rename(_name)
 
 rename("RectifiedLinear", "ReLU")

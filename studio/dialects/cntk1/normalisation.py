@@ -1,5 +1,7 @@
 """Batch normalisation (TrainingNodes.h)."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from studio.dialects.cntk1.dialect import DIALECT
@@ -7,6 +9,7 @@ from studio.dialects.cntk1.images import HWC_NOT_LOADED, LAYOUT, is_hwc
 from studio.dialects.cntk1.renamed import Renamed
 from studio.dialects.cntk1.translated import Draft
 from studio.dialects.cntk2.primitive import sample
+from studio.graph import Values
 from studio.ops import Attribute, Fact, InferContext, LayerContext, Value
 from studio.ops.values import BOOL, INT
 
@@ -16,8 +19,8 @@ _VARIANCE = 4
 @DIALECT.op("BatchNormalization")
 class BatchNormalization(Renamed):
     unverified = HWC_NOT_LOADED
-    defaults = {"spatial": False, "normalizationTimeConstant": 0.0}
-    fixed = {"disableRegularization": False}
+    defaults: ClassVar[Values] = {"spatial": False, "normalizationTimeConstant": 0.0}
+    fixed: ClassVar[Values] = {"disableRegularization": False}
 
     layout = LAYOUT
     samples_seen = Attribute(INT, key="samplesSeen", default=0, minimum=0, doc="For training.")

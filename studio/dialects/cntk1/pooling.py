@@ -1,6 +1,7 @@
 """Pooling, unpooling and the pooling of regions (ConvolutionalNodes.h)."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 from studio.dialects.cntk1.dialect import DIALECT
 from studio.dialects.cntk1.images import (
@@ -14,6 +15,7 @@ from studio.dialects.cntk1.images import (
 from studio.dialects.cntk1.renamed import Renamed, rename
 from studio.dialects.cntk1.translated import Draft
 from studio.dialects.cntk2.pooling import AVERAGE, MAXIMUM
+from studio.graph import Values
 from studio.ops import Invalid, LayerContext, Value
 
 _UNPADDED = {
@@ -44,7 +46,7 @@ class Pooling(ChannelsFirst):
 @DIALECT.op("MaxUnpooling")
 class MaxUnpooling(ChannelsFirst):
     counterpart = "Unpooling"
-    fixed = {"poolingType": MAXIMUM}
+    fixed: ClassVar[Values] = {"poolingType": MAXIMUM}
 
 
 class ImagePooling(Renamed):
@@ -68,11 +70,11 @@ class ImagePooling(Renamed):
 class MaxPooling(ImagePooling):
     """The largest value of each window of an image, without padding."""
 
-    fixed = {**_UNPADDED, "poolingType": MAXIMUM}
+    fixed: ClassVar[Values] = {**_UNPADDED, "poolingType": MAXIMUM}
 
 
 @DIALECT.op("AveragePooling")
 class AveragePooling(ImagePooling):
     """The mean of each window of an image, without padding."""
 
-    fixed = {**_UNPADDED, "poolingType": AVERAGE}
+    fixed: ClassVar[Values] = {**_UNPADDED, "poolingType": AVERAGE}

@@ -1,12 +1,12 @@
 """Delays, and the other ops that look along sequences (RecurrentNodes.h, RNNNodes.h)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from studio.dialects.cntk1.dialect import DIALECT
 from studio.dialects.cntk1.renamed import Renamed, rename
 from studio.dialects.cntk1.translated import Draft
 from studio.dialects.cntk2.axes import AXIS
-from studio.graph import Role
+from studio.graph import Role, Values
 from studio.ops import Attribute, Input, LayerContext, Value
 from studio.ops.values import FLOAT, INTS
 
@@ -65,7 +65,7 @@ class FutureValue(Delay):
 @DIALECT.op("OptimizedRNNStack", aliases=["RNN"])
 class OptimizedRNNStack(Renamed):
     order = (1, 0)
-    defaults = {"bidirectional": False, "numLayers": 1, "recurrentOp": "lstm"}
+    defaults: ClassVar[Values] = {"bidirectional": False, "numLayers": 1, "recurrentOp": "lstm"}
 
     axis = Attribute(AXIS, default="time", hidden=True)
 

@@ -1,13 +1,15 @@
 """Ops that rearrange, cut or reduce samples (ReshapingNodes.h)."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
 
 from studio.dialects.cntk1.dialect import DIALECT
 from studio.dialects.cntk1.renamed import Renamed, rename
 from studio.dialects.cntk1.translated import NOT_LOADED, Draft, Translated, fixed_shape
 from studio.dialects.cntk2.primitive import sample
-from studio.graph import Layer, format_shape
+from studio.graph import Layer, Values, format_shape
 from studio.ops import (
     Attribute,
     Category,
@@ -46,20 +48,20 @@ class OneOrSeveralAxes(Renamed):
 @DIALECT.op("Slice", aliases=["RowSlice"])
 class Slice(OneOrSeveralAxes):
     plain = ("axis", "beginIndex", "endIndex", "sliceStrides")
-    defaults = {"axis": -1, "beginIndex": 0, "endIndex": 0, "sliceStrides": 1}
+    defaults: ClassVar[Values] = {"axis": -1, "beginIndex": 0, "endIndex": 0, "sliceStrides": 1}
 
 
 @DIALECT.op("TransposeDimensions", aliases=["Transpose"])
 class TransposeDimensions(OneOrSeveralAxes):
     counterpart = "TransposeAxes"
     plain = ("axis1", "axis2")
-    defaults = {"axis1": -1, "axis2": -2}
+    defaults: ClassVar[Values] = {"axis1": -1, "axis2": -2}
 
 
 @DIALECT.op("ReduceElements")
 class ReduceElements(OneOrSeveralAxes):
     plain = ("axis",)
-    defaults = {"axis": "static", "reductionKeepDimensions": True}
+    defaults: ClassVar[Values] = {"axis": "static", "reductionKeepDimensions": True}
 
 
 class Rearrangement(Translated):
@@ -97,7 +99,7 @@ class RowRepeat(Rearrangement):
     def translate(self, ctx: Draft) -> Value:
         shape, count = fixed_shape(ctx, self.input) or (1,), ctx.attr(self.count)
         data = ctx.value(self.input)
-        spread = ctx.constant([[1]] * count, data)
+        spread = ctx.constant(np.ones((count, 1)), data)
         copies = ctx.emit("ElementTimes", ctx.reshaped(data, math.prod(shape)), spread)
         return ctx.reshaped(copies, count * shape[0], *shape[1:])
 

@@ -16,7 +16,6 @@ from studio.ops import Emitter, InferContext, Inferred, Invalid, LayerContext, L
 from studio.ops.emitter import Rejected
 from studio.ops.inference import PortRef, slot_number
 
-
 NOT_LOADED = "CNTK 2.7 does not load it."
 
 
@@ -75,7 +74,8 @@ class Translated(Node, CntkOp):
 
     def infer(self, ctx: InferContext) -> Inferred:
         emitter = Emitter(CNTK2, infer_layer, properties=CNTK2.lowered_properties(ctx.environment))
-        draft = Draft(ctx, emitter, [fact and emitter.promise(fact) for fact in ctx.inputs])
+        promises = [emitter.promise(fact) if fact else None for fact in ctx.inputs]
+        draft = Draft(ctx, emitter, promises)
         try:
             result = self.translate(draft)
         except Rejected as rejected:
