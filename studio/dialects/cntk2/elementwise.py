@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from studio.dialects import folding
 from studio.dialects.cntk2.axes import Sample, dynamic_rank
 from studio.dialects.cntk2.dialect import DIALECT
@@ -14,7 +16,7 @@ from studio.ops.shape_rules import broadcast
 
 Formula: TypeAlias = Callable[..., Value]  # of the context and a value for each input
 
-_LOG_FLOOR, _LOG_OF_FLOOR = 1e-37, -85.1
+_LOG_FLOOR, _LOG_OF_FLOOR = np.array([1e-37, -85.1], np.float32)  # also for float64 data
 
 
 class Elementwise(Primitive):

@@ -41,8 +41,8 @@ class Gather(Primitive):
 
     category = Category.SHAPE
 
+    indices = Input()  # first in files, although CNTK's Python API lists it second
     table = Input(role=Role.WEIGHTS)
-    indices = Input()
     output = Output()
 
     def infer(self, ctx: InferContext) -> Inferred:
