@@ -6,7 +6,7 @@ from dataclasses import replace
 from studio.analysis import Analysis
 from studio.convert.cntk_v1 import V1Rules
 from studio.convert.identities import with_identities
-from studio.dialects.cntk2.predictions import Training, named, unread
+from studio.dialects.cntk2.predictions import Training, groups_of, named, unread
 from studio.graph import Layer, Network, OutputPort
 from studio.lowering import lower, translate
 from studio.ops import Analysed, Kind
@@ -16,7 +16,7 @@ from studio.progress import Progress, silent
 def all_roots(model: Analysed) -> dict[str, OutputPort]:
     """The outputs under which nothing of a network is lost: its results first."""
     roots = {**model.default_outputs(), **model.outputs()}
-    grouped = [layer for layer in Training(model).criteria if layer.attributes.get("groups")]
+    grouped = [layer for layer in Training(model).criteria if groups_of(layer)]
     ends = [*(port for layer in grouped for port in layer.outputs), *unread(model)]
     known = set(roots.values())
     values = (p for p in ends if p not in known and model.op(p.layer).id.name != "DynamicAxis")

@@ -5,15 +5,16 @@ from typing import Any
 
 from studio.convert.cntk_v1.sketch import Rule, Sketch
 from studio.dialects.cntk1 import DIALECT as CNTK1
+from studio.dialects.cntk1.dialect import GROUPS
 from studio.dialects.cntk1.renamed import Renamed
 from studio.graph import OpId
 from studio.ops import Value
 
 _SAME_NAME = """
     Abs ClassificationError Clip CosDistance CosDistanceWithNegativeSamples CrossEntropyWithSoftmax
-    Dropout EditDistanceError ElementTimes Equal Exp Floor ForwardBackward FutureValue GatherPacked
+    Dropout EditDistanceError ElementTimes Equal Exp Floor ForwardBackward GatherPacked
     Greater GreaterEqual Hardmax LabelsToGraph LambdaRank Less LessEqual Log Logistic LogPlus
-    LogSoftmax Minus Negate NotEqual OptimizedRNNStack PackedIndex Pass PastValue Plus RandomSample
+    LogSoftmax Minus Negate NotEqual OptimizedRNNStack PackedIndex Pass Plus RandomSample
     RandomSampleInclusionFrequency Reciprocal ReconcileDynamicAxis ScatterPacked Sigmoid Sin Softmax
     Sqrt StableSigmoid Tanh Times TransposeTimes Where Pooling ROIPooling
 """
@@ -36,7 +37,8 @@ def counterpart(s: Sketch, name: str, operands: Sequence[Value], **changes: Any)
     order = op.order if isinstance(op, Renamed) else ()
     inputs = [*(operands[slot] for slot in order), *operands[len(order) :]]
     own = s.ctx.op.attributes
-    kept = {key: s.setting(key) for key in own if key in op.attributes and not own[key].setting}
+    shared = own.keys() & op.attributes.keys() - {GROUPS.key}  # in v1, those are node groups
+    kept = {key: s.setting(key) for key in sorted(shared) if not own[key].setting}
     return s.node(name, *inputs, **kept | changes)
 
 
@@ -44,4 +46,10 @@ def _renamed(s: Sketch) -> Value:
     return counterpart(s, _V1_NAMES[s.ctx.op.id.name], s.inputs())
 
 
+def _delay(s: Sketch) -> Value:
+    """Beside an initial state, CNTK insists on an initial value of 0."""
+    return counterpart(s, s.ctx.op.id.name, s.inputs(), initialValue=0.0)
+
+
 RULES: dict[str, Rule] = dict.fromkeys(_V1_NAMES, _renamed)
+RULES |= {"FutureValue": _delay, "PastValue": _delay}

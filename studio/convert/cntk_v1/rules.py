@@ -13,6 +13,9 @@ _WAY_OUT = "Keep the model in v2, or choose earlier tensors as the outputs"
 
 
 class V1Rules(Rules):
+    def __init__(self) -> None:
+        self._sparse: set[Value] = set()
+
     def input(self, ctx: LowerContext) -> Value:
         keys = "element", "shape", "dynamic_axes", "sequence_axis", "sparse"
         declared = {key: ctx.optional(ctx.op.attributes[key]) for key in keys}
@@ -23,7 +26,10 @@ class V1Rules(Rules):
         if declared["element"] is ElementType.FLOAT16:
             ctx.refuse("v1 holds only float32 and float64")
         op = "SparseInputValue" if declared["sparse"] else "InputValue"
-        return ctx.emitter.declare_input(ctx.layer.name, declared, op)
+        value = ctx.emitter.declare_input(ctx.layer.name, declared, op)
+        if declared["sparse"]:
+            self._sparse.add(value)
+        return value
 
     def layer(self, ctx: LowerContext) -> Value | Sequence[Value]:
         name = ctx.op.id.name
@@ -32,6 +38,8 @@ class V1Rules(Rules):
         if ctx.op.kind is Kind.CONSTANT:
             value, rate = ctx.layer.attributes["value"], float(name == "Parameter")
             return ctx.emit("LearnableParameter", value=value, learningRateMultiplier=rate)
+        if name == "NoOp" and ctx.value(0) in self._sparse:
+            return ctx.value(0)  # a Pass would copy it, which CNTK cannot do with sparse data
         if name not in _RULES:
             ctx.refuse(f"CNTK reads no {name} from a v1 file. {_WAY_OUT}")
         return _RULES[name](Sketch(ctx))

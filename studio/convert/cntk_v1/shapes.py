@@ -71,7 +71,8 @@ def _reduce(s: Sketch) -> Value:
     if len(axes) == len(data.shape) > 1:
         value, axes = s.reshaped(value, [math.prod(s.shape(value))]), (0,)
     if len(reduced.dynamic) == len(data.axes) > 0 and len(reduced.static) == len(data.shape):
-        value = s.node("ReduceElements", value, reductionOpName=operation, axis=ALL_AXES)
+        everything = {"axis": ALL_AXES, "reductionKeepDimensions": False}
+        value = s.node("ReduceElements", value, reductionOpName=operation, **everything)
         return s.reshaped(value, s.result_shape)
     if len(reduced.dynamic) > 1 and operation == "Mean":
         s.ctx.refuse("v1 cannot average over the batch and time at once")
