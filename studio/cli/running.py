@@ -13,7 +13,6 @@ from studio.errors import StudioError
 from studio.formats import format_of
 from studio.formats.writing import refuse_own_weights
 from studio.graph import OutputPort
-from studio.graph.traversal import upstream
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
 from studio.runtime.inputs import FileInput, array_keys
@@ -61,7 +60,7 @@ def assign_inputs(
     names = [layer.name for layer in model.layers_of(Kind.INPUT)]
     listing = f"The inputs are {_quoted(names)}." if names else "The model has no inputs."
     # A trained model has inputs for labels, which its predictions do not read.
-    read = upstream(model.network, (port.layer for port in ports))
+    read = model.needed_for(ports)
     needed = [name for name in names if model.network[name].id in read] or names
     accepted = [*names, *(name + LENGTHS for name in sequence_inputs(model))]
     sources: dict[str, FileInput] = {}

@@ -24,6 +24,7 @@ class _Namer:
         self._names = set(source.network.names) | set(lowered.model.outputs())
         # v1 compares names without case.
         self._uids = {identity_of(layer).uid.lower() for layer in source.network}
+        self._results = {port.layer for port in lowered.model.outputs().values()}
         self._given_uids: set[str] = set()
         self._numbers: Iterator[int] = count(1)
 
@@ -77,6 +78,10 @@ class _Namer:
             uid, name = self._new_uid(layer), original.name
         self._given_uids.add(uid.lower())
         slots = tuple(Slot(slot.name) for slot in original.output_slots)
+        # The versions spell a nameless tensor differently. A result keeps what it was asked by.
+        if original.tensor_name(0) in uid_names(original, 0) and layer.id not in self._results:
+            is_function = layer.op.dialect == "cntk2" and layer.input_slots
+            slots = (Slot(uid_names(original, 0)[0]) if is_function else BLANK_SLOT, *slots[1:])
         self._place(replace(layer, output_slots=slots), original.name, Identity(uid, name))
 
     def _christen(self, layer: Layer) -> None:

@@ -21,7 +21,7 @@ def _reshape(s: Sketch) -> Value:
 
 def _transpose(s: Sketch) -> Value:
     assert isinstance(s.ctx.op, TransposeAxes)
-    wanted = s.ctx.op._order(s.ctx)
+    wanted = s.ctx.op.permutation(s.ctx)
     rank = len(wanted)
     value, present = s.with_rank(s.input(), rank), list(range(rank))
     for place, axis in enumerate(wanted):
@@ -34,14 +34,14 @@ def _transpose(s: Sketch) -> Value:
 def _slice(s: Sketch) -> Value:
     assert isinstance(s.ctx.op, Slice)
     value = s.input()
-    for cut in s.ctx.op._cuts(s.ctx):
+    for cut in s.ctx.op.cuts(s.ctx):
         value = s.picked(value, cut.axis, range(s.shape(value)[cut.axis])[slice(*cut.limits)])
     return value
 
 
 def _splice(s: Sketch) -> Value:
     assert isinstance(s.ctx.op, Splice)
-    rank, axis = s.ctx.op._place(s.ctx)
+    rank, axis = s.ctx.op.place(s.ctx)
     return s.node("RowStack", *s.inputs(), axis=axis - rank)
 
 
@@ -66,20 +66,18 @@ def _reduce(s: Sketch) -> Value:
     """One axis at a time, which gives the same for every reduction that takes several."""
     assert isinstance(s.ctx.op, ReduceElements)
     value, operation = s.input(), s.setting("reductionOpName")
-    reduced, data = s.ctx.op._reduced(s.ctx), Sample.of(value.type)
+    reduced, data = s.ctx.op.reduced(s.ctx), Sample.of(value.type)
     axes = reduced.static
-    if len(axes) == len(data.shape) > 1:
+    words = ["time" if axis else "batch" for axis in reversed(reduced.dynamic)]
+    if len(axes) == len(data.shape):
         value, axes = s.reshaped(value, [math.prod(s.shape(value))]), (0,)
-    if len(reduced.dynamic) == len(data.axes) > 0 and len(reduced.static) == len(data.shape):
-        everything = {"axis": ALL_AXES, "reductionKeepDimensions": False}
-        value = s.node("ReduceElements", value, reductionOpName=operation, **everything)
-        return s.reshaped(value, s.result_shape)
-    if len(reduced.dynamic) > 1 and operation == "Mean":
+        # CNTK reloads a reduction over all axes only where each sample is one number already.
+        words = [ALL_AXES] if len(words) == len(data.axes) > 0 else words
+    if len(words) > 1 and operation == "Mean":
         s.ctx.refuse("v1 cannot average over the batch and time at once")
     for axis in axes:
         value = s.reduced(value, operation, axis)
-    for axis in reversed(reduced.dynamic):
-        word = "time" if axis else "batch"
+    for word in words:
         value = s.node("ReduceElements", value, reductionOpName=operation, axis=word)
     return s.reshaped(value, s.result_shape)
 

@@ -7,6 +7,7 @@ import numpy as np
 from studio.convert.cntk_v1.counterparts import counterpart
 from studio.convert.cntk_v1.sketch import Rule, Sketch
 from studio.dialects.cntk2.convolution import Convolution
+from studio.dialects.cntk2.cropping import aligning_offset
 from studio.graph import Array
 from studio.ops import Value
 
@@ -57,9 +58,7 @@ def _batch_normalisation(s: Sketch) -> Value:
 
 
 def _crop(s: Sketch) -> Value:
-    value, offsets = s.input(), s.setting("offset")
-    if offsets is None:
-        s.ctx.refuse("v1 needs the offset of a Crop. Set it")
+    value, offsets = s.input(), s.setting("offset") or aligning_offset(s.ctx)
     offsets = (0,) * (len(s.result_shape) - len(offsets)) + offsets
     for axis, (offset, size) in enumerate(zip(offsets, s.result_shape, strict=True)):
         value = s.cut(value, axis, offset, offset + size)

@@ -63,7 +63,7 @@ class Crop(Primitive):
         return data.with_shape(*data.shape[:-2], *sample(ctx, self.reference).shape[-2:])
 
     def compute(self, ctx: LowerContext) -> Value:
-        offset = ctx.optional(self.offset) or _aligning_offset(ctx)
+        offset = ctx.optional(self.offset) or aligning_offset(ctx)
         self._check(ctx, offset)
         starts, size = ctx.ints(offset), sample(ctx, self.reference).shape[-2:]
         if is_static(size):
@@ -115,7 +115,7 @@ def _inverse(plane: _Plane) -> _Plane:
     return tuple(grid.inverse for grid in plane)
 
 
-def _aligning_offset(ctx: LowerContext) -> tuple[int, ...]:
+def aligning_offset(ctx: LowerContext) -> tuple[int, ...]:
     network = ctx.source.network
     ends = [network.sources[ctx.layer.inputs[slot]].layer for slot in connected_slots(ctx)]
     origins = _trace(ctx, ends)

@@ -98,7 +98,7 @@ class ReduceElements(Primitive):
     def infer(self, ctx: InferContext) -> Inferred:
         data, operation = sample(ctx, self.input), ctx.attr(self.operation)
         with ctx.blaming(self.axis if ctx.optional(self.axes) is None else self.axes):
-            reduced = self._reduced(ctx)
+            reduced = self.reduced(ctx)
             if operation in _POSITIONS and (
                 reduced.dynamic or len(reduced.static) not in (1, len(data.shape))
             ):
@@ -122,7 +122,7 @@ class ReduceElements(Primitive):
         return f"{layer.attributes.get(self.operation.key)} over {AXES.format(self._listed(layer))}"
 
     def compute(self, ctx: LowerContext) -> Value:
-        operation, reduced, keep = ctx.attr(self.operation), self._reduced(ctx), ctx.attr(self.keep)
+        operation, reduced, keep = ctx.attr(self.operation), self.reduced(ctx), ctx.attr(self.keep)
         if operation in _REDUCTIONS:
             return _reduce(ctx, operation, reduced, keep)
         data, value, op = sample(ctx, self.input), ctx.value(self.input), _POSITIONS[operation]
@@ -139,7 +139,7 @@ class ReduceElements(Primitive):
         listed = layer.attributes.get(self.axes.key)
         return listed if isinstance(listed, tuple) else (layer.attributes.get("axis", "unknown"),)
 
-    def _reduced(self, ctx: LayerContext) -> _Reduced:
+    def reduced(self, ctx: LayerContext) -> _Reduced:
         data, listed = sample(ctx, self.input), self._listed(ctx.layer)
         whole = tuple(range(len(data.shape)))
         if ALL_AXES in listed:

@@ -116,7 +116,7 @@ class TransposeAxes(Rearranging):
     def infer(self, ctx: InferContext) -> Inferred:
         data = sample(ctx, self.input)
         with ctx.blaming(self.axis2 if ctx.optional(self.order) is None else self.order):
-            order = self._order(ctx)
+            order = self.permutation(ctx)
         shape = with_rank(data.shape, len(order))
         return data.with_shape(*(shape[axis] for axis in order))
 
@@ -126,11 +126,11 @@ class TransposeAxes(Rearranging):
         return f"{layer.attributes.get('axis1')} ↔ {layer.attributes.get('axis2')}"
 
     def compute(self, ctx: LowerContext) -> Value:
-        data, order = sample(ctx, self.input), self._order(ctx)
+        data, order = sample(ctx, self.input), self.permutation(ctx)
         value, at = raised(ctx, ctx.value(self.input), data, len(order)), len(data.axes)
         return folding.transpose(ctx, value, [*range(at), *(at + axis for axis in order)])
 
-    def _order(self, ctx: LayerContext) -> list[int]:
+    def permutation(self, ctx: LayerContext) -> list[int]:
         shape = sample(ctx, self.input).shape
         if (listed := ctx.optional(self.order)) is not None:
             if len(listed) != len(shape):
@@ -193,7 +193,7 @@ class Splice(Primitive):
     def infer(self, ctx: InferContext) -> Inferred:
         slots = ctx.slots(self.input)
         with ctx.blaming(self.axis):
-            rank, axis = self._place(ctx)
+            rank, axis = self.place(ctx)
         others: Shape = ()
         total: Dim = 0
         for slot in slots:
@@ -217,7 +217,7 @@ class Splice(Primitive):
 
     def compute(self, ctx: LowerContext) -> Value:
         result, slots = Sample.of(ctx.output_type()), ctx.slots(self.input)
-        axis = len(result.axes) + self._place(ctx)[1]
+        axis = len(result.axes) + self.place(ctx)[1]
         rank, full = len(result.axes + result.shape), result.axes + result.shape
         parts, shapes = [], []
         for slot in slots:
@@ -241,7 +241,7 @@ class Splice(Primitive):
                 parts[place] = ctx.emit("Expand", parts[place], folding.concat(ctx, wanted, 0))
         return folding.concat(ctx, parts, axis)
 
-    def _place(self, ctx: LayerContext) -> tuple[int, int]:
+    def place(self, ctx: LayerContext) -> tuple[int, int]:
         """The result's static rank, and the axis in it."""
         rank = max(len(sample(ctx, slot).shape) for slot in ctx.slots(self.input))
         after = from_last(ctx.attr(self.axis), rank)

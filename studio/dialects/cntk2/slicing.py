@@ -88,7 +88,7 @@ class Slice(Rearranging):
         data, single = sample(ctx, self.input), ctx.optional(self.axes) is None
         shape = list(data.shape)
         with ctx.blaming(self.axis if single else self.axes):
-            cuts = self._cuts(ctx)
+            cuts = self.cuts(ctx)
         with ctx.blaming(self.end if single else self.ends):
             for cut in cuts:
                 shape[cut.axis] = cut.size(shape[cut.axis])
@@ -102,9 +102,9 @@ class Slice(Rearranging):
 
     def compute(self, ctx: LowerContext) -> Value:
         dynamic_rank = len(sample(ctx, self.input).axes)
-        return _sliced(ctx, ctx.value(self.input), self._cuts(ctx), dynamic_rank)
+        return _sliced(ctx, ctx.value(self.input), self.cuts(ctx), dynamic_rank)
 
-    def _cuts(self, ctx: LayerContext) -> list[_Cut]:
+    def cuts(self, ctx: LayerContext) -> list[_Cut]:
         lists: list[tuple[int, ...]]
         if (axes := ctx.optional(self.axes)) is None:
             axes = (ctx.attr(self.axis),)
