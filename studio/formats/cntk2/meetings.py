@@ -1,10 +1,11 @@
 """CNTK wants equal dynamic axes wherever values meet. A network here need not have them."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
-from studio.dialects.cntk2.axes import dynamic_rank
+from studio.dialects.cntk2.axes import Sample, dynamic_rank
 from studio.formats.cntk2.entries import OP_CODES
-from studio.graph import Layer, LayerId, TensorType, Values
+from studio.graph import Layer, LayerId, OutputPort, TensorType, Values
+from studio.graph.traversal import downstream, upstream
 from studio.ops import Analysed, Kind
 
 _TAKE_MIXED_AXES = {
@@ -20,12 +21,26 @@ _TAKE_MIXED_AXES = {
 _BATCH_ONLY = {"dynamic_axes": "batch"}
 
 
-def slots_to_spread(layer: Layer, types: Sequence[TensorType]) -> dict[int, int]:
-    """Each batch-only input that must be repeated over time, with a sequence input to match."""
+def slots_to_spread(layer: Layer, types: Sequence[TensorType]) -> list[int]:
+    """The batch-only inputs that must be repeated over time, since they meet sequences."""
     ranks = [dynamic_rank(type) for type in types]
     if 2 not in ranks or layer.op.name in _TAKE_MIXED_AXES or layer.op.name not in OP_CODES:
-        return {}
-    return {slot: ranks.index(2) for slot, rank in enumerate(ranks) if rank == 1}
+        return []
+    return [slot for slot, rank in enumerate(ranks) if rank == 1]
+
+
+def sequence_to_match(model: Analysed, layer: Layer, looped: Set[LayerId]) -> OutputPort | None:
+    """One on the layer's sequence axis. CNTK cannot repeat a value within a loop."""
+    network = model.network
+    ports = [source for source, _ in network.incoming(layer.id)]
+    like = next(port for port in ports if dynamic_rank(model.type(port)) == 2)
+    if layer.id not in looped:
+        return like
+    after = downstream(network, [layer.id])
+    before = upstream(network, after & looped) - after
+    axes = Sample.of(model.type(like)).axes
+    outside = (port for key in sorted(before - looped) for port in network.layers[key].outputs)
+    return next((port for port in outside if (model.type(port).shape or ())[:2] == axes), None)
 
 
 def common_input_axes(model: Analysed) -> dict[LayerId, Values]:

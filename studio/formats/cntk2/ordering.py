@@ -1,15 +1,18 @@
 """What CNTK meets, and in which order, when it loads a network."""
 
+from collections.abc import Sequence, Set
+
 from studio.dialects.cntk2.blocks import BODY
 from studio.dialects.cntk2.dialect import DIALECT
-from studio.graph import Layer, Network
-from studio.graph.traversal import cycles, order_within
+from studio.graph import Layer, LayerId, Network
+from studio.graph.traversal import order_within
 from studio.ops import Kind
 
 
-def loading_order(network: Network) -> tuple[list[Layer], Layer | None]:
+def loading_order(
+    network: Network, loops: Sequence[Set[LayerId]]
+) -> tuple[list[Layer], Layer | None]:
     """Producers first, with loops cut at their delays; and a layer of a loop that has none."""
-    loops = cycles(network)
     cut = {
         target
         for members in loops
@@ -18,7 +21,7 @@ def loading_order(network: Network) -> tuple[list[Layer], Layer | None]:
         if source.layer in members and DIALECT.definition(layer.op, {}).delays(layer, target.slot)
     }
     order = order_within(network, network.layers, cut)
-    stuck = set().union(*loops).difference(order)
+    stuck = {key for members in loops for key in members}.difference(order)
     return [network.layers[key] for key in order], network[min(stuck)] if stuck else None
 
 

@@ -19,13 +19,13 @@ from studio.formats.cntk2.listing import (
     Listing,
     function_entry,
 )
-from studio.formats.cntk2.meetings import common_input_axes, slots_to_spread
+from studio.formats.cntk2.meetings import common_input_axes, sequence_to_match, slots_to_spread
 from studio.formats.cntk2.naming import main_names, refuse
 from studio.formats.cntk2.ordering import loading_order, used_inputs
 from studio.formats.cntk2.variables import constant_entry, input_axes, input_entry, variable_op
 from studio.formats.staging import Staging
 from studio.graph import ANY_TYPE, Layer, LayerId, Network, OutputPort, Tensor, TensorType, Values
-from studio.graph.traversal import upstream
+from studio.graph.traversal import cycles, downstream, upstream
 from studio.ops import Analysed, Kind, Op
 from studio.progress import Progress, silent, tracked
 
@@ -59,6 +59,8 @@ class _Scope:
         self._kinds: dict[Kind, list[Layer]] = {kind: [] for kind in Kind}
         for layer in network:
             self._kinds[_op(layer).kind].append(layer)
+        self._loops = cycles(network)
+        self._looped = {key for members in self._loops for key in members}
         self._ports: dict[OutputPort, str] = {}
         self._names: dict[LayerId, str] = {}
         self.uids: dict[LayerId, str] = {}
@@ -88,8 +90,13 @@ class _Scope:
             uids.append(results[name][1])
         return self._root(uids if self._is_as_combined(uids) else list(dict.fromkeys(uids)))
 
-    def write_body(self, given: Sequence[str]) -> tuple[str, dict[str, str]]:
-        """Returns the uid of the root, and what each placeholder stands for."""
+    def write_body(self, given: Sequence[str], looped: Sequence[int]) -> tuple[str, dict[str, str]]:
+        """Returns the uid of the root, and what each placeholder stands for.
+
+        The inputs at the slots `looped` come from a loop that passes through the Block.
+        """
+        entering = (self._kinds[Kind.INPUT][slot].id for slot in looped)
+        self._looped |= downstream(self._network, entering)
         outputs = self._kinds[Kind.OUTPUT]
         reached = upstream(self._network, (layer.id for layer in outputs))
         for layer in self._kinds[Kind.COMPUTE] + self._kinds[Kind.UNKNOWN]:
@@ -143,7 +150,7 @@ class _Scope:
             self._add(layer, constant_entry(layer.op.name, uid, value, _original(layer)))
             self._listing.constants.add(uid)
             self.own_constants.append(uid)
-        order, stuck = loading_order(self._network)
+        order, stuck = loading_order(self._network, self._loops)
         if stuck:
             self._refuse(stuck, "is in a loop that passes no PastValue or FutureValue")
         for layer in tracked(order, "Writing layers", progress):
@@ -156,9 +163,8 @@ class _Scope:
             self._refuse(layer, f"is a {name}, which is no op of CNTK v2")
         sources = self._sources(layer)
         inputs = [self._ports[source] for source in sources]
-        for slot, like in slots_to_spread(layer, list(map(self._type, sources))).items():
-            pair = inputs[slot], inputs[like]
-            inputs[slot] = self._listing.add_helper("ReconcileDynamicAxis", pair)
+        for slot in slots_to_spread(layer, list(map(self._type, sources))):
+            inputs[slot] = self._spread(layer, inputs[slot])
         entry = {**original, "uid": uid} if original else function_entry(name, uid, inputs)
         if name == "Block":
             return {**entry, **self._block_fields(layer, inputs, entry.get(entries.COMPOSITE))}
@@ -172,6 +178,12 @@ class _Scope:
         if attributes or "attributes" in entry:
             entry["attributes"] = attributes
         return {**entry, "inputs": vector(inputs)}
+
+    def _spread(self, layer: Layer, uid: str) -> str:
+        like = self._model and sequence_to_match(self._model, layer, self._looped)
+        if like is None:
+            self._refuse(layer, "needs its batch-only input repeated over time before the loop")
+        return self._listing.add_helper("ReconcileDynamicAxis", [uid, self._ports[like]])
 
     def _settle_sample_count(
         self, entry: dict[str, Any], inputs: list[str], sources: Sequence[OutputPort]
@@ -192,7 +204,9 @@ class _Scope:
         takes, gives = len(body._kinds[Kind.INPUT]), len(body._kinds[Kind.OUTPUT])
         if not gives or takes != len(inputs) or gives < len(layer.output_slots):
             self._refuse(layer, f"has a body with {takes} Placeholders and {gives} Outputs")
-        root, arguments = body.write_body(inputs)
+        feeds = self._network.incoming(layer.id) if layer.id in self._looped else []
+        looped = [target.slot for source, target in feeds if source.layer in self._looped]
+        root, arguments = body.write_body(inputs, looped)
         self.own_constants += body.own_constants
         return {
             "inputs": vector(body.own_constants + inputs),
