@@ -9,6 +9,7 @@ from studio.dialects.cntk2 import steps
 from studio.dialects.cntk2.axes import Sample
 from studio.dialects.cntk2.delays import Delay
 from studio.dialects.cntk2.primitive import Primitive
+from studio.dialects.cntk2.sequences import on_axis_of
 from studio.graph import Layer, OutputPort, TensorType
 from studio.lowering.translation import Refusal, Translation
 from studio.ops import Value
@@ -34,6 +35,8 @@ class _Scan:
             if source.layer not in self._members
         )
         self._scanned = [port for port in self._entering if self._sample(port).is_sequence]
+        axes = self._sample(self._first.outputs[0]).axes
+        self._on_own_axis = [port for port in self._scanned if self._sample(port).axes == axes]
         self._leaving = [
             port
             for layer in self._layers
@@ -45,7 +48,7 @@ class _Scan:
 
     def emit(self) -> None:
         self._check()
-        like = self._outer.values[self._scanned[0]]
+        like = self._outer.values[self._on_own_axis[0]]
         # Scan can walk backwards, but would then start in the padding of shorter sequences.
         turned = self._backward and like.lengths is not None
         states = []
@@ -53,7 +56,12 @@ class _Scan:
             with self._outer.at(layer) as ctx:
                 states.append(self._delay(layer).initial_steps(ctx, like))
         with self._outer.at(self._first) as ctx:
-            scanned = [self._outer.values[port] for port in self._scanned]
+            # Sequences on another axis, which the loop reconciles, may be padded differently.
+            scanned = [
+                value if port in self._on_own_axis else on_axis_of(ctx, value, like)
+                for port in self._scanned
+                for value in [self._outer.values[port]]
+            ]
             scanned = [steps.reversed_in_time(ctx, item) if turned else item for item in scanned]
             scanned = [ctx.emit("Unsqueeze", item, ctx.ints([2])) for item in scanned]
         self._build_body(states)
@@ -99,7 +107,7 @@ class _Scan:
             body.emitter.output(body.emitter.emit("Identity", value), named)
 
     def _check(self) -> None:
-        if not self._scanned:
+        if not self._on_own_axis:
             raise Refusal(self._first, "no sequence enters its loop, so it has no length.")
         for layer in self._layers:
             op = self._model.op(layer)
@@ -110,6 +118,8 @@ class _Scan:
                     raise Refusal(layer, "its initial state depends on its own loop.")
             elif isinstance(op, Primitive) and not op.is_stepwise(layer):
                 raise Refusal(layer, "it needs whole sequences, so it cannot be part of a loop.")
+            elif not all(self._sample(port).is_sequence for port in layer.outputs):
+                raise Refusal(layer, "it gives no sequence, so it cannot be part of a loop.")
 
     def _delay(self, layer: Layer) -> Delay:
         op = self._model.op(layer)

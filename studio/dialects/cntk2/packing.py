@@ -120,7 +120,9 @@ class Where(SequenceOp):
         counts, lengths = self._counts(ctx, weights)
         # A step takes the places from the count before it up to its own. So the step at a place
         # is the number of steps whose count has not passed it.
-        width = ctx.emit("Max", ctx.emit("ReduceMax", lengths), ctx.ints([1]))
+        keeps_axis = result.axes == sample(ctx, self.input).axes
+        least = steps.sizes(ctx, weights, 1) if keeps_axis else ctx.ints([1])
+        width = ctx.emit("Max", ctx.emit("ReduceMax", lengths), least)
         room = ctx.emit("Add", width, ctx.ints([1]))
         shape = ctx.emit("Concat", steps.sizes(ctx, weights, 0, 1), room, axis=0)
         ones = ctx.emit("Expand", ctx.ints(1), ctx.emit("Shape", counts))
@@ -168,8 +170,14 @@ class PackedIndex(SequenceOp):
             ctx.refuse("float16 cannot hold the positions in a batch exactly")
         count = steps.size(ctx, index, 0)
         rows = ctx.emit("Range", ctx.ints(0), count, ctx.ints(1))
-        rows = folding.reshape(ctx, rows, [-1] + [1] * (len(given.axes + given.shape) - 1))
-        starts = ctx.emit("Mul", ctx.emit("Floor", index), folding.cast(ctx, count, given.element))
+        column = [-1] + [1] * (len(given.axes + given.shape) - 1)
+        rows, step = folding.reshape(ctx, rows, column), ctx.emit("Floor", index)
+        if (source := ctx.value(self.source)).lengths:
+            # A step in the padding moves beyond it, so that using it fails as it does in CNTK.
+            ends = folding.cast(ctx, folding.reshape(ctx, source.lengths, column), given.element)
+            beyond = folding.cast(ctx, steps.size(ctx, source, 1), given.element)
+            step = ctx.emit("Where", ctx.emit("Less", step, ends), step, beyond)
+        starts = ctx.emit("Mul", step, folding.cast(ctx, count, given.element))
         positions = ctx.emit("Add", starts, folding.cast(ctx, rows, given.element))
         return positions.with_lengths(index.lengths)
 
