@@ -172,7 +172,13 @@ class Convolution(Convolving):
     def _check_channels(self, ctx: InferContext, geometry: _Geometry) -> None:
         window, channels, maps = geometry.windows[0], geometry.sizes[0], geometry.maps[0]
         groups = self._groups(ctx, maps)
-        if ctx.attr(self.transpose) or not isinstance(channels, int) or window.kernel == channels:
+        if ctx.attr(self.transpose) or not isinstance(channels, int):
+            return
+        if window.automatic and window.stride < channels and window.overhang(channels)[0] > 0:
+            message = f"CNTK refuses to pad the first axis, which has the {channels} channels."
+            hint = "Give autoPadding a value for each axis, and make the first false."
+            ctx.report(Invalid("cntk-limit", message, hint, self.auto_padding), Severity.WARNING)
+        if window.kernel == channels:
             return
         mismatch = self._channel_mismatch(ctx, window.kernel)
         if groups > 1 or window.kernel > channels + sum(window.padding):

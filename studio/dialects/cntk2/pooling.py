@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from studio.dialects import folding
 from studio.dialects.cntk2 import steps
 from studio.dialects.cntk2.axes import Sample
@@ -57,8 +59,11 @@ class Pooled(Windowed):
     auto_padding = replace(Windowed.auto_padding, initial=(False,))
 
     def adapt(self, ctx: InferContext) -> Values:
-        rank = len(sample(ctx, 0).shape)
-        return self.fitted(ctx, (self.window, self.strides), rank)
+        if ctx.optional(self.strides) != self.strides.initial:
+            return {}
+        if (size := ctx.attr(self.window)) != self.window.initial:
+            return self.fitted(ctx, (self.strides,), len(size) + 1)
+        return self.fitted(ctx, (self.window, self.strides), len(sample(ctx, 0).shape))
 
     def sliding(self, ctx: LayerContext, shape: Shape) -> list[Window]:
         size = ctx.attr(self.window)
@@ -159,8 +164,8 @@ class Pooling(Pooled):
         mean = ctx.emit("AveragePool", framed(ctx, data, borders), **attributes)
         if pads_by_itself(borders) or ctx.attr(self.include_pad):
             return mean
-        ones = ctx.emit("Expand", ctx.like([[[1]]], data), steps.sizes(ctx, data, 2))
-        ones = resized(ctx, ones, [1, 1, *sizes_of(ctx, data, 2)])
+        one = ctx.like(np.ones((1,) * (len(shape) + 2)), data)
+        ones = ctx.emit("Expand", one, steps.sizes(ctx, data, 2))
         real_share = ctx.emit("AveragePool", framed(ctx, ones, borders), **attributes)
         return ctx.emit("Div", mean, real_share)
 
