@@ -2,6 +2,7 @@
 
 from studio.graph import Layer, LayerId
 from studio.ops import Analysed, Dialect, Kind
+from studio.ops.values import STRINGS
 from studio.rewrite import Edit
 
 GROUPS = "groups"  # the attribute that lists all but the output group
@@ -10,7 +11,8 @@ NAMES = ("feature", "label", "criterion", "evaluation", OUTPUT)
 
 
 def has_groups(model: Analysed, layer: Layer) -> bool:
-    return GROUPS in model.op(layer).attributes and bool(layer.output_slots)
+    spec = model.op(layer).attributes.get(GROUPS)  # a v2 Convolution has a number of that name
+    return spec is not None and spec.kind is STRINGS and bool(layer.output_slots)
 
 
 def groups_of(model: Analysed, layer: Layer) -> tuple[str, ...]:

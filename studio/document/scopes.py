@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from studio.analysis import Analysis, Update
 from studio.document.editable import Changed, Editable
-from studio.graph import ChangeSet, Layer, LayerId, Network, Position, Values
+from studio.graph import ChangeSet, Layer, LayerId, Network, OutputPort, Position, Shape, Values
 from studio.graph.changes import Differences
 from studio.ops import Analysed, Kind
 from studio.rewrite import Edit
@@ -19,12 +19,19 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
+class Feed(NamedTuple):
+    """What one of a block's inputs receives from outside."""
+
+    name: str
+    stored_shape: Shape | None  # if it is a constant, such as the block's weights
+
+
 class BodyModel(Analysed):
     """A body's analysis, which also knows what lies just outside it."""
 
     def __init__(self, network: Network, outer: Values | None) -> None:
         super().__init__(network, {}, outer)
-        self.feeds: dict[LayerId, str] = {}  # the name of the outer tensor, by input layer
+        self.feeds: dict[LayerId, Feed] = {}  # by input layer
 
     def snapshot(self) -> BodyModel:
         twin = BodyModel(self.network.snapshot(), self._outer)
@@ -41,7 +48,7 @@ class BodyScope:
     def __init__(self, parent: Scope, owner: LayerId, key: str) -> None:
         self.parent, self.owner, self.key = parent, owner, key
         self.network = self.layer.bodies[key].snapshot()
-        self.analysis = BodyModel(self.network, parent.analysis.environment)
+        self.analysis: BodyModel = BodyModel(self.network, parent.analysis.environment)
         self._automatic: dict[LayerId, Position] = {}
         self._take_analysis()
 
@@ -113,7 +120,7 @@ class BodyScope:
         model.results = dict((found or Analysis(self.network, outer.environment)).results)
         sources = map(outer.network.source_of, self.layer.inputs if self.is_block else ())
         model.feeds = {
-            layer.id: outer.network.tensor_name(source)
+            layer.id: _feed(outer, source)
             for layer, source in zip(model.layers_of(Kind.INPUT), sources, strict=False)
             if source
         }
@@ -129,6 +136,18 @@ class BodyScope:
 
 
 Scope: TypeAlias = Editable | BodyScope
+
+
+def feed_of(model: Analysed, layer: LayerId) -> Feed | None:
+    return model.feeds.get(layer) if isinstance(model, BodyModel) else None
+
+
+def _feed(outer: Analysed, source: OutputPort) -> Feed:
+    layer, further = outer.network[source.layer], feed_of(outer, source.layer)
+    name = layer.name if len(layer.output_slots) == 1 else f"{layer.name} · output {source.slot}"
+    if outer.op(layer).kind is Kind.CONSTANT:
+        return Feed(name, outer.type(source).shape)
+    return Feed(name, further.stored_shape if further else None)
 
 
 def _settle(edit: Edit, analysis: Analysis) -> None:

@@ -101,7 +101,13 @@ class Session(QObject):
 
     def problems(self) -> list[Diagnostic]:
         """The diagnostics, after the last run's error if the model has not changed since."""
-        return [*filter(None, [self._shown_run_error]), *self.model.diagnostics]
+        found = self.model.diagnostics
+        if self.bodies and not any(item.severity is Severity.ERROR for item in found):
+            # A body that is sound in itself may not fit its layer, or get nothing from it.
+            body = self.bodies[-1]
+            outer = body.parent.analysis.results[body.owner].diagnostics
+            found = [*(replace(item, where=None) for item in outer), *found]
+        return [*filter(None, [self._shown_run_error]), *found]
 
     def problems_of(self, layer: LayerId) -> tuple[Diagnostic, ...]:
         found = self._shown_run_error, *self.model.results[layer].diagnostics

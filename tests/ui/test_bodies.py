@@ -57,6 +57,9 @@ def test_a_placeholder_shows_its_feed_and_shape(user, session):
     placeholder = user.network["in2"]
     assert user.canvas._stage.diagram.faces[placeholder.id].summary == "from past"
     assert "batch×time×3" in str(session.model.type(placeholder.outputs[0]))
+    user.double_click("dense")
+    (row,) = user.canvas._stage.diagram.faces[user.network["product"].id].rows
+    assert (row.text, row.constant) == ("3×3", user.network["in0"].id)
 
 
 def test_an_edit_two_bodies_deep_is_one_undo_step_and_gets_weights(user, session):
@@ -89,6 +92,13 @@ def test_problems_inside_lead_to_their_layer(user, session):
     assert problem.where == user.network["output"].inputs[0]
     user.wire(user.network["sum"].outputs[0], problem.where)
     assert user.workspace.problems.items == user.document.diagnostics == []
+
+
+def test_a_body_that_no_longer_fits_its_block_says_so_inside(user, session):
+    user.double_click("cell")
+    user.click("output")
+    user.press("Del")
+    assert [item.code for item in user.workspace.problems.items] == ["extra-output"]
 
 
 def test_moving_a_node_inside_is_kept_but_outdates_no_run(user, session):

@@ -55,6 +55,15 @@ def test_vectors_over_time_are_a_heat_map_with_a_column_for_each_step(user):
     assert not view.steps.isVisible()
 
 
+def test_a_long_axis_name_is_shortened_on_wires(user):
+    document = recurrent()
+    with document.edit("Name") as edit:
+        edit.set_attribute("x", "sequence_axis", "Where123_Output_0")
+    show(user, document)
+    (label,) = user.canvas._stage.labels.of(user.network["x"].id)
+    assert label.text == "batch×time:Where123…×3"
+
+
 def test_times_is_spliced_by_its_data_port(user):
     show(user, recurrent())
     user.click("x")
@@ -100,6 +109,15 @@ def test_node_groups_are_ticked_in_the_inspector_and_shown_on_the_node(user):
     assert user.canvas._stage.diagram.faces[layer].groups == ("evaluation", "output")
 
 
+def test_a_v2_convolutions_groups_are_no_node_groups(user):
+    start(user, "new_cntk2")
+    user.drag_from_palette("Input", QPoint(300, 60))
+    user.add("Convolution")
+    editors = user.workspace.inspector.form.editors
+    assert "groups" in editors
+    assert "criterion" not in editors
+
+
 def test_a_training_network_runs_to_its_marked_prediction(user):
     document = studio.new("cntk1")
     with document.edit("Build") as edit:
@@ -130,6 +148,4 @@ def test_export_offers_lengths_and_the_other_cntk_version(user, tmp_path):
     inputs = onnx.load(tmp_path / "ragged.onnx").graph.input
     assert [item.name for item in inputs] == ["x", "x.lengths"]
     export_as(user, "CNTK v1", tmp_path / "old.model")
-    user.window.files.open(tmp_path / "old.model")
-    user.answer("Discard")
-    assert user.document.format.startswith("cntk-v1")
+    assert studio.open(tmp_path / "old.model").format.startswith("cntk-v1")

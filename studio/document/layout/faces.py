@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from studio.document.node_groups import groups_of
-from studio.document.scopes import BodyModel
+from studio.document.scopes import feed_of
 from studio.graph import InputPort, Layer, LayerId, OutputPort, Port, Role, Tensor, format_shape
 from studio.ops import Analysed, Kind, Op
 
@@ -68,7 +68,7 @@ def host_of(model: Analysed, layer: LayerId) -> InputPort | None:
     if constant.input_slots or len(constant.output_slots) != 1:
         return None
     targets = network.targets_of(OutputPort(layer, 0))
-    if len(targets) != 1 or model.op(constant).kind is not Kind.CONSTANT:
+    if len(targets) != 1 or not _is_stored(model, layer):
         return None
     user = network.layers[targets[0].layer]
     if layer in network.positions and model.op(user).role(user, targets[0].slot) != Role.WEIGHTS:
@@ -82,8 +82,8 @@ def face_of(model: Analysed, layer: Layer) -> Face:
     rows, on_top, spare = _sort_inputs(model, op, layer)
     rows += [Row(key, _count_layers(len(body.layers))) for key, body in layer.bodies.items()]
     title, summary, groups = op.title(layer), op.summary(layer), groups_of(model, layer)
-    if isinstance(model, BodyModel) and layer.id in model.feeds:
-        summary = f"from {model.feeds[layer.id]}"
+    if feed := feed_of(model, layer.id):
+        summary = f"from {feed.name}"
     height = HEADER_HEIGHT + PADDING + _FOOT + LINE_HEIGHT * (1 + bool(summary) + len(rows))
     height += 2 * PADDING if rows else 0
 
@@ -122,13 +122,15 @@ def _sort_inputs(
     on_top: list[InputPort] = []
     spare: list[InputPort] = []
     stored = len(layer.input_slots)
+    # A block's ports are mere numbers; its body has names for them.
+    body = layer.bodies.get(op.block_body, ())
+    inner_names = dict(enumerate(item.name for item in body if model.op(item).kind is Kind.INPUT))
     for slot in range(stored if layer.bodies else max(stored, len(op.inputs))):
         port, spec = InputPort(layer.id, slot), op.input_spec(slot)
         source = model.network.source_of(port)
         if source and host_of(model, source.layer):
             constant = model.network.layers[source.layer]
-            # A block's ports are mere numbers.
-            label = constant.name if op.block_body else op.input_label(layer, slot)
+            label = inner_names.get(slot) or op.input_label(layer, slot)
             rows.append(Row(label, _describe_constant(model, constant), port, source.layer))
         elif source:
             on_top.append(port)
@@ -144,11 +146,19 @@ def _sort_inputs(
 
 def _takes_data(model: Analysed, op: Op, layer: Layer, port: InputPort) -> bool:
     source = model.network.source_of(port)
-    is_constant = source and model.op(source.layer).kind is Kind.CONSTANT
+    is_constant = source and _is_stored(model, source.layer)
     return not is_constant and op.role(layer, port.slot) is not Role.WEIGHTS
 
 
+def _is_stored(model: Analysed, layer: LayerId) -> bool:
+    """A constant, or what stands for one inside a block."""
+    feed = feed_of(model, layer)
+    return feed.stored_shape is not None if feed else model.op(layer).kind is Kind.CONSTANT
+
+
 def _describe_constant(model: Analysed, constant: Layer) -> str:
+    if feed := feed_of(model, constant.id):
+        return format_shape(feed.stored_shape)
     value = constant.attributes.get("value")
     if isinstance(value, Tensor):
         return format_shape(value.shape)

@@ -6,7 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPen
 
 from studio.graph import Diagnostic, Severity
-from studio.ui.theme import THEME
+from studio.ops import Category
+from studio.ui.theme import THEME, category_colour
 
 CANVAS = QColor(THEME.canvas)
 GRID = QColor(THEME.grid)
@@ -14,6 +15,7 @@ BODY = QColor(THEME.raised)
 INSET = QColor(THEME.window)
 BORDER = QColor(THEME.border)
 WIRE = QColor(THEME.wire)
+RETURNING = category_colour(Category.RECURRENT.name).lighter(165)
 TEXT = QColor(THEME.text)
 TITLE = QColor(THEME.on_category)
 MUTED = QColor(THEME.muted)

@@ -46,7 +46,9 @@ class NodePainter:
         op = stage.model.op(layer)
         rect = QRectF(-face.width / 2, -face.height / 2, face.width, face.height)
         unknown = op.kind is Kind.UNKNOWN
-        colour = inks.BORDER if unknown else category_colour(op.category.name)
+        colour = (
+            inks.BORDER if unknown or self._is_aside(layer) else category_colour(op.category.name)
+        )
         shown = [key, *(row.constant for row in face.rows if row.constant is not None)]
         problems = [
             problem
@@ -69,6 +71,16 @@ class NodePainter:
             if key in stage.predictions:
                 self._pill("prediction", rect.left() + _PREDICTION_END, rect.bottom() + 3, True)
         painter.restore()
+
+    def _is_aside(self, layer: Layer) -> bool:
+        """Whether it computes on parameters alone, as a stabiliser does, where shapes tell that."""
+        model = self._stage.model
+        if model.dialect.loop_seed is None or model.op(layer).kind is not Kind.COMPUTE:
+            return False
+        types = map(
+            model.type, (*layer.outputs, *(w.source for w in model.network.incoming(layer.id)))
+        )
+        return all(t.shape is not None and not model.dialect.dynamic_rank(t) for t in types)
 
     def _stack(self, rect: QRectF) -> None:
         """Cards behind the node say that there is more inside."""

@@ -22,6 +22,7 @@ from studio.ui.canvas.stage import Stage
 _MIN_ZOOM = 0.1  # unless the whole graph needs less
 _START_ZOOM = 1.0
 _MIN_WHOLE_ZOOM = 0.62  # the first view shows everything if that takes no less
+_CRUMB_ROOM = 16  # keeps the first nodes of a body clear of the breadcrumb
 _ZOOM_STEP = 1.2
 _WHEEL_NOTCH = 120
 # In widths and heights of the view.
@@ -162,7 +163,8 @@ class Viewport(QWidget):
         )
 
     def _outline(self) -> Box:
-        return self._stage.diagram.outline() or Box.at((0, 0), 1, 1)
+        outline = self._stage.diagram.outline() or Box.at((0, 0), 1, 1)
+        return outline._replace(top=outline.top - _CRUMB_ROOM * bool(self._stage.session.bodies))
 
     def _scroll(self, pixels: QPointF) -> None:
         self._camera.pan(pixels)

@@ -34,9 +34,11 @@ class WirePainter:
         looks = [(self._look(wire.connection), wire) for wire in wires]
         for (ink, width), wire in sorted(looks, key=lambda look: look[0][1]):
             if wire.connection != self._stage.marks.lifted:
-                self.stroke(wire.route, ink, width)
-                if runs_back(wire.route) and wire.route[-1][1] < wire.route[0][1]:
-                    self._arrow_up(wire.route, ink)
+                climbs = runs_back(wire.route) and wire.route[-1][1] < wire.route[0][1]
+                shown = inks.RETURNING if climbs and ink is inks.WIRE else ink
+                self.stroke(wire.route, shown, width)
+                if climbs:
+                    self._arrow_up(wire.route, shown)
 
     def labels(self, labels: Iterable[Label]) -> None:
         for label in labels:

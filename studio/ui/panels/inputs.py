@@ -14,13 +14,14 @@ from studio.document import Changed
 from studio.document.running import RunResult
 from studio.errors import StudioError
 from studio.graph import LayerId
+from studio.graph.traversal import upstream
 from studio.ops import Kind
 from studio.runtime.inputs import (
     FileInput,
     InputSource,
     RandomInput,
 )
-from studio.ui.runs import Runs
+from studio.ui.runs import Runs, final_ports
 from studio.ui.session import Session
 from studio.ui.tensors.input_card import InputCard
 from studio.ui.tensors.input_files import is_data_file, match_file
@@ -106,8 +107,11 @@ class InputsPanel(QScrollArea):
 
     def _run_finished(self, result: RunResult) -> None:
         if not self._runs.stale:
+            model = self._session.document.analysis
+            needed = upstream(model.network, (port.layer for port in final_ports(model).values()))
             for name, prepared in result.inputs.items():
-                self.card(name).show_used(prepared.description)
+                idle = model.network[name].id not in needed  # as labels are
+                self.card(name).show_used(prepared.description + "; no output needs it" * idle)
 
     def _feed(self, layer: LayerId, source: InputSource) -> None:
         self._runs.set_source(self._session.document.network[layer].name, source)

@@ -11,7 +11,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox, QPushButton
 
 from studio.document import node_groups
-from studio.document.scopes import BodyModel
+from studio.document.scopes import feed_of
 from studio.graph import ElementType, InputPort, Layer, LayerId, Port, Role, Severity, Tensor
 from studio.ops import Attribute, Kind, values
 from studio.rewrite import Edit
@@ -83,7 +83,8 @@ class LayerForm(Form):
         editors = [(spec.key, editor_kind(spec, self._value(spec))) for spec in self._specs()]
         tensors = [v.element for v in layer.attributes.values() if isinstance(v, Tensor)]
         inputs = [(self._is_typed_in(port), self._element_of(port)) for port in layer.inputs]
-        return layer.id, layer.op, editors, tensors, inputs, len(layer.output_slots)
+        feed = feed_of(self._model, self._id)
+        return layer.id, layer.op, feed, editors, tensors, inputs, len(layer.output_slots)
 
     def refresh(self) -> None:
         problems = self._session.problems_of(self._id)
@@ -136,8 +137,8 @@ class LayerForm(Form):
             button = QPushButton(f"Open {key}".replace("&", "&&"))
             button.clicked.connect(lambda _=False, key=key: session.enter(layer, key))
             self.add_wide(button)
-        if isinstance(model, BodyModel) and layer in model.feeds:
-            self._add_type_row("Fed by", lambda: model.feeds.get(layer, "not connected"))
+        if feed := feed_of(model, layer):
+            self.add_row("Fed by", feed.name)
 
     def _add_groups(self) -> None:
         def is_member(group: str) -> bool:

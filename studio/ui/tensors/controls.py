@@ -84,7 +84,8 @@ class StepSlider(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.slider = QSlider(Qt.Orientation.Horizontal, pageStep=1)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setPageStep(1)
         self.slider.setAccessibleName("Time step")
         self.slider.setFixedWidth(150)
         self.label = plain_label("t = 0")
