@@ -8,11 +8,9 @@ from studio.errors import FormatError
 from studio.formats.cntk1.binary import TEXT, TEXTS, U64, Cursor
 from studio.graph import ElementType
 
-PRECISIONS = {
-    "float": ElementType.FLOAT32,
-    "double": ElementType.FLOAT64,
-    "half": ElementType.FLOAT16,
-}
+PRECISION = TEXT.named(
+    {"float": ElementType.FLOAT32, "double": ElementType.FLOAT64, "half": ElementType.FLOAT16}
+)
 FIRST_WITH_PRECISION = 7
 
 # By marker, in the order of a file. Two have long had no meaning.

@@ -64,13 +64,6 @@ def require_read_alike(model: Analysed, layer: Layer, fields: Values, context: C
             raise Unfit(f"CNTK ignores the stride of a Slice in a v1 file. {_EXPORT}")
         case "TransposeDimensions" if fields.get("axisVec"):
             raise Unfit("CNTK cannot read a permutation. Swap two axes at a time.")
-        case "ReduceElements" if not fields.get("reductionKeepDimensions", True):
-            axes = fields.get("axisVec") or (fields.get("axis"),)
-            if any(isinstance(axis, int) for axis in axes):
-                raise Unfit(
-                    "CNTK keeps the reduced axes whatever a v1 file says. "
-                    "Turn reductionKeepDimensions on, and add a Reshape."
-                )
         case "Convolution":
             _check_convolution(model, layer, fields)
 

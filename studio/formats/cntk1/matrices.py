@@ -75,9 +75,8 @@ def matrix_chunks(
 ) -> list[bytes | Tensor]:
     """As it was stored, where that still fits. A sparse matrix with new values becomes dense."""
     if tensor is None:  # a statistic that was never computed
-        recorded = record.get("type")
-        was_empty = recorded is not None and 0 in recorded.shape
-        tensor = Tensor(element, recorded.shape if was_empty else (0, 0), b"")
+        shape = record["type"].shape if record else ()
+        tensor = Tensor(element, shape if 0 in shape else (0, 0), b"")
     if record.get("type") == tensor.type:
         if "head" in record:
             return [record["head"], tensor, _END]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from studio.dialects.cntk2.axes import is_time
 from studio.errors import LayerError
 from studio.formats.cntk1 import limits
 from studio.formats.cntk1.binary import Unfit
@@ -16,7 +17,7 @@ from studio.formats.cntk1.completion import derived_fields, with_defaults
 from studio.formats.cntk1.fields import DEFAULT_AXIS, Context, Fields, too_new, write_parts
 from studio.formats.cntk1.frame import FIRST_WITH_PRECISION
 from studio.formats.cntk1.matrices import matrix_chunks
-from studio.formats.cntk1.parts import InputAxis
+from studio.formats.cntk1.parts import InputAxis, Reduction
 from studio.formats.cntk1.payloads import INPUTS, PAYLOADS, WITH_MATRIX, current_name, swaps_inputs
 from studio.graph import ElementType, Layer, LayerId, Severity, Tensor
 from studio.ops import Analysed, Kind
@@ -32,6 +33,7 @@ class Node:
     chunks: list[bytes | Tensor] = field(default_factory=list)
     axis: str = ""  # the DynamicAxis node that an input needs
     name: str = ""
+    feeder: "Node | None" = None  # where a layer takes two nodes, the first
 
 
 @contextmanager
@@ -83,6 +85,8 @@ class NodeMaker:
             limits.require_read_alike(self._model, layer, fields, context)
 
         node = Node(layer.op.name, context.element, self._inputs(layer, context))
+        if node.op == "ReduceElements" and layer.id not in self._as_read:
+            return self._reduction(node, layer, fields, context)
         if (
             is_native
             and layer.record["element"] is context.element
@@ -94,6 +98,18 @@ class NodeMaker:
             node.chunks = [write_parts(PAYLOADS[current_name(node.op)], fields, context)]
         self._complete(node, layer, fields, context)
         return node
+
+    def _reduction(self, node: Node, layer: Layer, fields: Fields, context: Context) -> Node:
+        """CNTK 2.7 keeps the reduced axes whatever the file says, so a Reshape drops them."""
+        axes = fields.get("axisVec") or (fields["axis"],)
+        keeps = self.version >= Reduction.FIRST_WITH_KEEP or Reduction.kept(axes[0])
+        node.chunks = [Reduction().write(fields | {"reductionKeepDimensions": keeps}, context)]
+        is_dynamic = all(axis == "batch" or is_time(axis) for axis in axes)
+        if is_dynamic or (keeps and fields["reductionKeepDimensions"]):
+            return node
+        shape = {"newShape": limits.static_shape(self._model, layer)}
+        payload = write_parts(PAYLOADS["Reshape"], shape, context)
+        return Node("Reshape", node.element, chunks=[payload], feeder=node)
 
     def _complete(self, node: Node, layer: Layer, fields: Fields, context: Context) -> None:
         if node.op in WITH_MATRIX:

@@ -175,12 +175,15 @@ class Transposition:
 
 
 class Reduction:
+    FIRST_WITH_KEEP = 24
+
     def read(self, cursor: Cursor, context: Context) -> Fields:
         axes = counted(AXIS, I32).read(cursor) if context.version >= 27 else (AXIS.read(cursor),)
         if not axes:
             cursor.fail("a reduction has no axis")
         name = TEXT.read(cursor)
-        keeps = BOOL.read(cursor) if context.version >= 24 else self._kept(axes[0])
+        is_stated = context.version >= self.FIRST_WITH_KEEP
+        keeps = BOOL.read(cursor) if is_stated else self.kept(axes[0])
         return {
             **({"axis": axes[0]} if len(axes) == 1 else {"axisVec": axes}),
             "reductionOpName": "Sum" if name == "Plus" else name,
@@ -195,12 +198,13 @@ class Reduction:
             raise too_new("A reduction over several axes", 27, context)
         else:
             data = packed(AXIS, "axis", axes[0])
-        keeps = Field("reductionKeepDimensions", BOOL, self._kept(axes[0]), since=24)
+        keeps = Field("reductionKeepDimensions", BOOL, self.kept(axes[0]), self.FIRST_WITH_KEEP)
         data += TEXT.pack(fields.get("reductionOpName", "Sum"))
         return data + keeps.write({keeps.key: True, **fields}, context)
 
     @staticmethod
-    def _kept(axis: int | str) -> bool:
+    def kept(axis: int | str) -> bool:
+        """What a file means that does not say."""
         return axis not in ("static", "all")
 
 
@@ -238,8 +242,10 @@ class RandomState:
         return {"rngSeed": seed, "rngOffset": offset, "_narrow": narrow}
 
     def write(self, fields: Values, context: Context) -> bytes:
-        seed = Field("rngSeed", U32 if fields.get("_narrow") else U64, 0, since=16)
-        return seed.write(fields, context) + Field("rngOffset", U64, 0, 16).write(fields, context)
+        if context.version < 16:  # CNTK chooses the seed
+            return b""
+        seed = Field("rngSeed", U32 if fields.get("_narrow") else U64, 0)
+        return seed.write(fields, context) + Field("rngOffset", U64, 0).write(fields, context)
 
 
 class EvaluationMode:

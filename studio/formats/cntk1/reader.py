@@ -68,7 +68,7 @@ def read(path: Path, progress: Progress) -> Network:
 
 def _read_node(cursor: Cursor, version: int, element: ElementType | None) -> _Node:
     start = cursor.offset
-    element = element or TEXT.named(frame.PRECISIONS).read(cursor)
+    element = element or frame.PRECISION.read(cursor)
     op, name = TEXT.read(cursor), TEXT.read(cursor)
     if (parts := PAYLOADS.get(current_name(op))) is None:
         raise FormatError(

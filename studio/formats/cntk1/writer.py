@@ -10,10 +10,9 @@ from studio.formats.cntk1.naming import NodeNames, distinct_identities, unmangle
 from studio.formats.cntk1.nodes import Node, NodeMaker, refusing
 from studio.formats.staging import Staging
 from studio.graph import ElementType, Layer, LayerId, Tensor
+from studio.graph.names import unique_name
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, tracked
-
-_PRECISION = TEXT.named(frame.PRECISIONS)
 
 
 def write(model: Analysed, staging: Staging, progress: Progress) -> None:
@@ -27,7 +26,7 @@ def write(model: Analysed, staging: Staging, progress: Progress) -> None:
         stream.write(frame.pack_head(version, states_version, len(file.nodes)))
         for node in tracked(file.nodes.values(), "Saving", progress):
             if version >= frame.FIRST_WITH_PRECISION:
-                stream.write(_PRECISION.pack(node.element))
+                stream.write(frame.PRECISION.pack(node.element))
             stream.write(TEXT.pack(node.op) + TEXT.pack(node.name))
             for chunk in node.chunks:
                 stream.write(chunk.read_bytes() if isinstance(chunk, Tensor) else chunk)
@@ -42,12 +41,17 @@ class _File:
         self._maker.require_no_errors()
         self._spare_ids = count(model.network.next_id)
         self.nodes: dict[LayerId, Node] = {}
+        added: dict[LayerId, Identity] = {}
         for layer in tracked(self._maker.layers, "Checking", progress):
             with refusing(layer):
-                self.nodes[layer.id] = self._maker.node(layer)
-        aliases: dict[LayerId, Identity] = {}
-        self._outputs = [self._result(layer, aliases) for layer in model.layers_of(Kind.OUTPUT)]
-        self._name_nodes(self._declare_axes(), aliases)
+                node = self.nodes[layer.id] = self._maker.node(layer)
+            if node.feeder:
+                node.inputs = [key := next(self._spare_ids)]
+                self.nodes[key] = node.feeder
+                name = unique_name(f"{layer.name}.{node.feeder.op}", model.network.names)
+                added[key] = Identity("", name)
+        self._outputs = [self._result(layer, added) for layer in model.layers_of(Kind.OUTPUT)]
+        self._name_nodes(self._declare_axes(), added)
 
     def relations(self) -> list[frame.Listing]:
         return [
@@ -78,7 +82,7 @@ class _File:
                 listings.append((marker, [self.nodes[key].name for key in keys]))
         return listings
 
-    def _result(self, output: Layer, aliases: dict[LayerId, Identity]) -> LayerId:
+    def _result(self, output: Layer, added: dict[LayerId, Identity]) -> LayerId:
         """Files name nodes, not outputs, so a result under another name gets a node of its own."""
         network, name = self._model.network, self._model.output_name(output)
         with refusing(output):
@@ -92,7 +96,7 @@ class _File:
             TEXT.pack(name)
         key = next(self._spare_ids)
         self.nodes[key] = Node("Pass", self.nodes[giver.id].element, [giver.id])
-        aliases[key] = Identity("", name)
+        added[key] = Identity("", name)
         return key
 
     def _declare_axes(self) -> list[str]:
@@ -120,13 +124,13 @@ class _File:
                     )
         return list(declared.values())
 
-    def _name_nodes(self, axes: list[str], aliases: dict[LayerId, Identity]) -> None:
+    def _name_nodes(self, axes: list[str], added: dict[LayerId, Identity]) -> None:
         layers = [layer for layer in self._maker.layers if layer.op.name != "DynamicAxis"]
-        if not (self._maker.edited or aliases) and all(map(_keeps_name, self._maker.layers)):
+        if not (self._maker.edited or added) and all(map(_keeps_name, self._maker.layers)):
             for layer in layers:
                 self.nodes[layer.id].name = layer.record["node"]
             return
-        wanted = distinct_identities(layers, {alias.name for alias in aliases.values()}) | aliases
+        wanted = distinct_identities(layers, {alias.name for alias in added.values()}) | added
         names = NodeNames(axes, list(wanted.values()))
         # The file's own nodes choose first, so that a copy never takes the name of its original.
         for layer in layers:
