@@ -136,6 +136,14 @@ def test_sampling_without_duplicates():
     np.testing.assert_allclose(frequencies[:4], shares, atol=0.02)
 
 
+def test_a_product_can_sum_over_time():
+    matrix = X[0, :, 0].T
+    document = network("Times", [matrix, (2, 5)], inferInputRankToMap=-2)
+    expected = [(row[:length] @ matrix).sum(0) for row, length in zip(X, LENGTHS, strict=True)]
+    actual = document.run({"x1": X, "x1.lengths": LENGTHS})["y"]
+    np.testing.assert_allclose(actual, expected, 1e-5, 1e-6)
+
+
 def test_a_crop_without_an_offset_needs_related_inputs():
     document = network("Crop", [(4, 4), (3, 3)], offset=None)
     with pytest.raises(LayerError, match=r"'y'.*needs an offset"):
