@@ -180,7 +180,7 @@ class _Scope:
         return {**entry, "inputs": vector(inputs)}
 
     def _spread(self, layer: Layer, uid: str) -> str:
-        like = self._model and sequence_to_match(self._model, layer, self._looped)
+        like = sequence_to_match(self._model, layer, self._looped) if self._model else None
         if like is None:
             self._refuse(layer, "needs its batch-only input repeated over time before the loop")
         return self._listing.add_helper("ReconcileDynamicAxis", [uid, self._ports[like]])
