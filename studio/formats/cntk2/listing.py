@@ -61,10 +61,13 @@ class Listing:
         if self._arguments[uid] == original:
             self._positions[uid] = record["position"]
 
-    def add_helper(self, op: str, inputs: Sequence[str], name: str = "") -> str:
+    def add_helper(
+        self, op: str, inputs: Sequence[str], name: str = "", attributes: Values | None = None
+    ) -> str:
         """A function that no layer stands for. Returns the uid of its output."""
         uid = self.uids.claim(op)
-        self.add(named(function_entry(op, uid, inputs), name), {})
+        entry = function_entry(op, uid, inputs) | {"attributes": attributes or {}}
+        self.add(named(entry, name), {})
         return output_uid(uid, 0)
 
     def lists(self) -> Values:

@@ -1,10 +1,12 @@
-"""CNTK wants equal dynamic axes wherever values meet. A network here need not have them."""
+"""Where values meet, CNTK v2 is stricter about their axes than a network here is."""
 
 from collections.abc import Sequence, Set
 
 from studio.dialects.cntk2.axes import Sample, dynamic_rank
+from studio.formats.cntk2.attributes import stored_axis
 from studio.formats.cntk2.entries import OP_CODES
 from studio.graph import Layer, LayerId, OutputPort, TensorType, Values
+from studio.graph.shapes import element_count, is_static, shapes_conflict
 from studio.graph.traversal import downstream, upstream
 from studio.ops import Analysed, Kind
 
@@ -19,6 +21,23 @@ _TAKE_MIXED_AXES = {
     "ToSequenceLike",
 }
 _BATCH_ONLY = {"dynamic_axes": "batch"}
+
+
+def flattening(layer: Layer, types: Sequence[TensorType]) -> Values | None:
+    """The attributes of the Reshape that data needs if several of its axes meet a flat matrix."""
+    is_product = layer.op.name in ("Times", "TransposeTimes") and len(types) == 2
+    if not is_product or any(type.shape is None for type in types):
+        return None
+    weights, data = (Sample.of(type).shape for type in types)
+    kept = len(weights) - layer.attributes.get("outputRank", 1)
+    inner = weights[:kept] if layer.op.name == "Times" else weights[-1:]
+    if len(inner) != 1 or not is_static(inner) or not shapes_conflict(data[-1:], inner):
+        return None
+    for count in range(2, len(data) + 1):
+        if element_count(data[-count:]) == inner[0]:
+            span = {"beginAxis": stored_axis(-1), "endAxis": stored_axis(-count - 1)}
+            return {"newShape": ("shape", inner), **span}
+    return None
 
 
 def slots_to_spread(layer: Layer, types: Sequence[TensorType]) -> list[int]:

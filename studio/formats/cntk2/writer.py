@@ -19,7 +19,12 @@ from studio.formats.cntk2.listing import (
     Listing,
     function_entry,
 )
-from studio.formats.cntk2.meetings import common_input_axes, sequence_to_match, slots_to_spread
+from studio.formats.cntk2.meetings import (
+    common_input_axes,
+    flattening,
+    sequence_to_match,
+    slots_to_spread,
+)
 from studio.formats.cntk2.naming import main_names, refuse
 from studio.formats.cntk2.ordering import loading_order, used_inputs
 from studio.formats.cntk2.variables import constant_entry, input_axes, input_entry, variable_op
@@ -163,7 +168,10 @@ class _Scope:
             self._refuse(layer, f"is a {name}, which is no op of CNTK v2")
         sources = self._sources(layer)
         inputs = [self._ports[source] for source in sources]
-        for slot in slots_to_spread(layer, list(map(self._type, sources))):
+        types = [self._type(source) for source in sources]
+        if reshape := flattening(layer, types):
+            inputs[1] = self._listing.add_helper("Reshape", [inputs[1]], attributes=reshape)
+        for slot in slots_to_spread(layer, types):
             inputs[slot] = self._spread(layer, inputs[slot])
         entry = {**original, "uid": uid} if original else function_entry(name, uid, inputs)
         if name == "Block":

@@ -90,6 +90,17 @@ def test_inputs_that_meet_without_time_get_the_same_axes(holds, axes):
     holds(document, {"a": X, "b": X**2}, {"y": X - X**2})
 
 
+def test_data_is_flattened_for_a_flat_matrix(holds):
+    document, matrix = studio.new("cntk2"), STEPS.reshape(10, 6)
+    with document.edit("Build") as edit:
+        x = add_input(edit, "x", shape=(2, 2, 3))
+        for op, weights in ("Times", matrix.T), ("TransposeTimes", matrix):
+            product = edit.add_layer(op, op, inputs=[edit.add_constant(weights), x])
+            edit.add_layer("Output", inputs=[product])
+    expected = X.reshape(1, 2, 6) @ matrix.T
+    holds(document, {"x": X.reshape(1, 2, 2, 3)}, {"Times": expected, "TransposeTimes": expected})
+
+
 def test_a_block_follows_new_shapes_and_a_computed_weight(document, holds):
     wide = np.vstack([W, W])
     with document.edit("Widen") as edit:
