@@ -64,6 +64,12 @@ def require_read_alike(model: Analysed, layer: Layer, fields: Values, context: C
             raise Unfit(f"CNTK ignores the stride of a Slice in a v1 file. {_EXPORT}")
         case "TransposeDimensions" if fields.get("axisVec"):
             raise Unfit("CNTK cannot read a permutation. Swap two axes at a time.")
+        case "ReduceElements" if "all" in (fields.get("axisVec") or (fields["axis"],)):
+            if math.prod(static_shape(model, layer, 0)) > 1:
+                raise Unfit(
+                    "From a v1 file, CNTK reduces over all axes only where each sample is one "
+                    "number. Reduce the static axes in a layer before this one."
+                )
         case "Convolution":
             _check_convolution(model, layer, fields)
 

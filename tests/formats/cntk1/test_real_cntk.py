@@ -23,8 +23,6 @@ ON_IMAGES = [
     ("ReduceElements", {"axis": "static"}),
     ("ReduceElements", {"axis": "static", "reductionKeepDimensions": False}),
     ("ReduceElements", {"axis": -2, "reductionKeepDimensions": False}),
-    ("ReduceElements", {"axis": "all", "reductionKeepDimensions": False}),
-    ("ReduceElements", {"axis": "all"}),
     ("ReduceElements", {"axis": "batch", "reductionKeepDimensions": False}),
 ]
 

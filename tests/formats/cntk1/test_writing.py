@@ -42,6 +42,7 @@ def test_an_edit_is_saved_in_the_files_own_version(tmp_path, version):
         (31, "Slice", {"endIndex": 4, "sliceStrides": 2}, "ignores the stride"),
         (31, "Convolution", {"dilation": (1, 2, 2)}, "ignores the dilation"),
         (31, "TransposeDimensions", {"axisVec": (-2, -3, -1)}, "permutation"),
+        (31, "ReduceElements", {"axis": "all"}, "over all axes"),
         (31, "Tan", {}, "cannot read Tan"),
         (31, "Reshape", {"newShape": (5,)}, "5"),
         (31, "Plus", {}, "connect"),
