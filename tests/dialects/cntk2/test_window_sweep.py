@@ -51,12 +51,16 @@ class Sweep:
 
     def convolution(self, edit):
         rank = self.numbers(2, 4, 1)[0]
-        sliding = rank != 3 and self.chance(0.3)  # for images, CNTK fails at that
+        sliding = self.chance(0.25)
         sizes, kernel, attributes = self.geometry(rank, sliding)
         maps, groups = self.numbers(1, 3, 1)[0], 1
-        if sliding:  # CNTK pads no channels
-            attributes["autoPadding"] = (False, *attributes["autoPadding"][1:])
-            attributes["lowerPad"] = attributes["upperPad"] = (0,)
+        if sliding:
+            # CNTK slides along channels only if it pads another axis unevenly, and them not at all.
+            sizes, kernel = (*sizes[:-1], 5), (*kernel[:-1], 2)
+            attributes = {
+                "strides": (*attributes["strides"][:-1], 1),
+                "autoPadding": (False, *attributes["autoPadding"][1:-1], True),
+            }
         else:
             # CNTK has groups only where Intel's library does the work.
             groups = 2 if rank == 3 and self.dtype == "float32" and self.chance(0.3) else 1

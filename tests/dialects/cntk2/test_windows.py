@@ -68,8 +68,8 @@ outputs = [
     C.layers.GlobalAveragePooling()(x),
     C.pooling(x, C.MAX_POOLING, (3, 3), (2,), [True]),
 ] + [
-    C.convolution(weights(4, 3, 3, 2), s, (3, stride, 1), auto_padding=[False, pad], sequential=True)
-    for stride, pad in [(1, True), (2, False), (3, True)]
+    C.convolution(weights(4, 3, 3, 2), s, (3, step, 1), auto_padding=[False, pad], sequential=True)
+    for step, pad in [(1, True), (2, False), (3, True)]
 ]
 C.combine([C.alias(y, "y%d" % i) for i, y in enumerate(outputs)]).save(sys.argv[1])
 """
