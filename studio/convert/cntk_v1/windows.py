@@ -21,12 +21,12 @@ def _convolution(s: Sketch) -> Value:
     count, groups = math.prod(maps), s.setting("groups")
     shape = (count, *window) if count == maps[0] else (*maps, *window)
     if len(shape) == 2:
-        shape = shape[::-1]  # CNTK takes any matrix for an old flat kernel, which has its maps last
+        s.ctx.refuse("CNTK takes a v1 kernel of two axes for a flat one. Give the data channels")
     if s.shape(kernel) != shape and (tensor := kernel.fact.constant) is not None:
         values = tensor.array().reshape(count, -1, *(each.kernel for each in windows[1:]))
         values = _dilated(_ungrouped(values, groups), [each.dilation for each in windows])
         kernel = s.weights(values.reshape(shape))
-    elif math.prod(s.shape(kernel)) != math.prod(shape) or len(shape) == 2:
+    elif math.prod(s.shape(kernel)) != math.prod(shape):
         s.ctx.refuse("in v1, the kernel of such a convolution must be stored, not computed")
     operands = s.reshaped(kernel, shape), data
     return counterpart(
