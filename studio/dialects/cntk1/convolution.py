@@ -65,8 +65,8 @@ class Convolution(Renamed):
         kernel = ctx.reshaped(ctx.value(_WEIGHTS), channels, window[2], window[1], maps)
         kernel = ctx.swapped(ctx.swapped(kernel, -1, -4), -1, -3)
         data = from_hwc(ctx, ctx.value(_DATA), channels, height, width)
-        geometry |= _half_padding(geometry, (height, width))
-        return to_hwc(ctx, self.emit_twin(ctx, kernel, data, **geometry))
+        data, padding = _half_padded(ctx, data, geometry, (height, width))
+        return to_hwc(ctx, self.emit_twin(ctx, kernel, data, **geometry | padding))
 
     def obstacle(self, ctx: LayerContext) -> str:
         if self._is_old(ctx.layer) and ctx.layer.attributes.get("transpose"):
@@ -158,14 +158,16 @@ def _two(values: tuple[T, ...], key: str) -> tuple[T, ...]:
     return (values * 2)[-2:]
 
 
-def _half_padding(geometry: Values, sizes: tuple[int, int]) -> dict[str, Any]:
+def _half_padded(
+    ctx: Draft, data: Value, geometry: Values, sizes: tuple[int, int]
+) -> tuple[Value, dict[str, Any]]:
     """The HWC engine knows one padding: half the kernel in front, on both axes or on neither."""
-    lower, upper = [0], [0]
-    axes = zip(sizes, geometry["kernelShape"][1:], geometry["strides"][1:], strict=True)
-    for size, kernel, stride in axes:
-        reach = (size - 1) // stride * stride + kernel
-        lower.append(kernel // 2)
-        upper.append(max(reach - size - kernel // 2, 0))
-    if not geometry["autoPadding"][-1]:
-        lower = upper = [0, 0, 0]
-    return {"autoPadding": (False,) * 3, "lowerPad": lower, "upperPad": upper}
+    lower, upper = [0, 0, 0], [0, 0, 0]
+    for axis in (-2, -1) if geometry["autoPadding"][-1] else ():
+        size, kernel, stride = sizes[axis], geometry["kernelShape"][axis], geometry["strides"][axis]
+        lower[axis] = kernel // 2
+        end = (size - 1) // stride * stride + kernel - lower[axis]
+        upper[axis] = max(end - size, 0)
+        if end < size:  # v2 refuses padded windows that leave values unread
+            data = ctx.emit("Slice", data, axis=axis, beginIndex=0, endIndex=end)
+    return data, {"autoPadding": (False,) * 3, "lowerPad": lower, "upperPad": upper}

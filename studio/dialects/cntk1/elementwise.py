@@ -3,7 +3,7 @@
 from studio.dialects.cntk1.renamed import rename
 
 _NAMED_ALIKE = """
-    Abs Acos Asin Asinh Atan Atanh Cosh Equal Exp Floor Greater GreaterEqual Hardmax Less LessEqual
+    Abs Acos Asin Cosh Equal Exp Floor Greater GreaterEqual Hardmax Less LessEqual
     Log LogPlus LogSoftmax Minus Negate NotEqual Pass Plus Reciprocal Sigmoid Sin Sinh Softmax Sqrt
     StableSigmoid StopGradient StraightThrough Tanh
 """
@@ -21,5 +21,5 @@ rename("Trace", "Pass", listed=False, __doc__="Passes its input on. CNTK also lo
 
 # CNTK 2.7 writes these into v1 files, but does not load them again.
 rename("ExponentialLinearUnit", "ELU", listed=False)
-rename("Tan", listed=False)
-rename("Pow", listed=False)
+for _name in ("Asinh", "Atan", "Atanh", "Gather", "Pow", "Tan"):
+    rename(_name, listed=False)

@@ -23,7 +23,7 @@ rename("ReconcileDynamicAxis", aliases=["ReconcileMBLayout"])
 # CNTK 2.7 writes these into v1 files, but does not load them again.
 rename("ToSequenceLike", listed=False)
 rename("UnpackSequence", listed=False)
-rename("ToBatchAxis", "ToBatch", listed=False)
+rename("ToBatchAxisNode", "ToBatch", listed=False)
 rename("UnpackBatchAxis", "UnpackBatch", listed=False)
 
 

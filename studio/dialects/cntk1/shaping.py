@@ -1,6 +1,7 @@
 """Ops that rearrange, cut or reduce samples (ReshapingNodes.h)."""
 
 import math
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,7 +29,6 @@ _SAMPLING = {"allowDuplicates": False, "numSamples": 1, "rngSeed": 0, "rngOffset
 rename("Reshape", defaults={"beginAxis": -1, "endAxis": "end"})
 rename("RowStack", "Splice", defaults={"axis": -1})
 rename("SumElements", "SumAll")
-rename("Crop", listed=False)  # CNTK 2.7 does not load it from a v1 file
 rename("RandomSample", defaults=_SAMPLING)
 rename("RandomSampleInclusionFrequency", defaults=_SAMPLING)
 
@@ -62,6 +62,12 @@ class TransposeDimensions(OneOrSeveralAxes):
 class ReduceElements(OneOrSeveralAxes):
     plain = ("axis",)
     defaults: ClassVar[Values] = {"axis": "static", "reductionKeepDimensions": True}
+
+
+@DIALECT.op("Crop")
+class Crop(Renamed):
+    def template(self) -> Layer:
+        return replace(super().template(), attributes=self.twin.template().attributes)
 
 
 class Rearrangement(Translated):

@@ -11,8 +11,29 @@ from studio.dialects.cntk1.dialect import Node
 from studio.dialects.cntk2 import DIALECT as CNTK2
 from studio.dialects.cntk2.axes import Sample
 from studio.dialects.cntk2.primitive import CntkOp, sample
-from studio.graph import ElementType, Layer, Tensor, format_shape, is_static
-from studio.ops import Emitter, InferContext, Inferred, Invalid, LayerContext, LowerContext, Value
+from studio.graph import (
+    Diagnostic,
+    ElementType,
+    InputPort,
+    Layer,
+    Severity,
+    Tensor,
+    Values,
+    format_shape,
+    is_static,
+)
+from studio.ops import (
+    Emitter,
+    Fact,
+    InferContext,
+    Inferred,
+    Invalid,
+    LayerContext,
+    LayerResult,
+    LowerContext,
+    Op,
+    Value,
+)
 from studio.ops.emitter import Rejected
 from studio.ops.inference import PortRef, slot_number
 
@@ -73,18 +94,30 @@ class Translated(Node, CntkOp):
         return shape
 
     def infer(self, ctx: InferContext) -> Inferred:
-        emitter = Emitter(CNTK2, infer_layer, properties=CNTK2.lowered_properties(ctx.environment))
+        def analyse(
+            op: Op, layer: Layer, inputs: Sequence[Fact | None], environment: Values
+        ) -> LayerResult:
+            result = infer_layer(op, layer, inputs, environment)
+            for item in result.diagnostics:
+                if item.severity is not Severity.ERROR:
+                    fact = inputs[item.where.slot] if isinstance(item.where, InputPort) else None
+                    slot = ctx.inputs.index(fact) if fact and fact in ctx.inputs else None
+                    ctx.report(self._as_own(item, slot), item.severity)
+            return result
+
+        emitter = Emitter(CNTK2, analyse, properties=CNTK2.lowered_properties(ctx.environment))
         promises = [emitter.promise(fact) if fact else None for fact in ctx.inputs]
         draft = Draft(ctx, emitter, promises)
         try:
             result = self.translate(draft)
         except Rejected as rejected:
-            found = rejected.diagnostic
-            culprit: int | str | None = _slot_behind(draft, rejected.operand)
-            if found.attribute in self.attributes:
-                culprit = found.attribute
-            raise Invalid(found.code, found.message, found.hint, culprit) from None
+            slot = _slot_behind(draft, rejected.operand)
+            raise self._as_own(rejected.diagnostic, slot) from None
         return result.fact if isinstance(result, Value) else [value.fact for value in result]
+
+    def _as_own(self, found: Diagnostic, slot: int | None) -> Invalid:
+        culprit = found.attribute if found.attribute in self.attributes else slot
+        return Invalid(found.code, found.message, found.hint, culprit)
 
     def guess(self, ctx: InferContext) -> Inferred | None:
         return self.infer(ctx)  # the v2 ops guess, or stay pending

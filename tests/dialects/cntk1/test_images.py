@@ -88,7 +88,7 @@ def test_flat_weights_that_do_not_fit_are_shown_and_can_be_made_anew(sketch, lay
     layer = sketch.add("Convolution", "y", sketch.random(27, MAPS), x, **attributes)
     assert sketch.problems() == [("weight-size", layer.inputs[0])]
     with sketch.document.edit("Mend") as edit:
-        edit.reinitialise(layer)
+        edit.initialise_weights(layer)
     assert sketch.run("y")["y"].size == 2 * MAPS * 3 * 3
 
 
