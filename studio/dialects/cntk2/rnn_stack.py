@@ -114,22 +114,15 @@ class OptimizedRNNStack(SequenceOp):
         stack, data, shape = self._stack(ctx), operand(ctx, self.input), ctx.shape(self.input)[2:]
         if not is_static(shape):
             ctx.refuse("the size of its input's samples is open")
-        lengths = data.lengths and folding.cast(ctx, data.lengths, ElementType.INT32)
         value = data if len(shape) == 1 else folding.reshape(ctx, data, [0, 0, -1])
         value = folding.transpose(ctx, value, [1, 0, 2])
-        attributes = {
-            **stack.cell.attributes,
-            "hidden_size": stack.hidden,
-            "direction": "bidirectional" if stack.directions == 2 else None,
-            "activations": [name] * stack.directions if (name := stack.cell.activation) else None,
-        }
         for weights in _unpacked(ctx, operand(ctx, self.weights), stack):
-            value = ctx.emit(stack.cell.op, value, *weights, lengths, **attributes)
             if stack.directions == 1:
-                value = ctx.emit("Squeeze", value, ctx.ints([1]))
+                value = _forward(ctx, stack, value, weights)
+            elif data.lengths and data.type.element is ElementType.FLOAT64:
+                value = _each_way(ctx, stack, value, weights, data.lengths)
             else:
-                value = folding.transpose(ctx, value, [0, 2, 1, 3])
-                value = folding.reshape(ctx, value, [0, 0, 2 * stack.hidden])
+                value = _both_ways(ctx, stack, value, weights, data.lengths)
         return folding.transpose(ctx, value, [1, 0, 2])
 
     def _stack(self, ctx: LayerContext) -> _Stack:
@@ -141,6 +134,41 @@ class OptimizedRNNStack(SequenceOp):
             2 if ctx.attr(self.bidirectional) else 1,
             math.prod(shape) if is_static(shape) else 0,
         )
+
+
+def _cells(ctx: LowerContext, stack: _Stack, ways: int, *inputs: Value | None) -> Value:
+    """Time comes first, here and below."""
+    return ctx.emit(
+        stack.cell.op,
+        *inputs,
+        hidden_size=stack.hidden,
+        direction="bidirectional" if ways == 2 else None,
+        activations=[stack.cell.activation] * ways if stack.cell.activation else None,
+        **stack.cell.attributes,
+    )
+
+
+def _forward(ctx: LowerContext, stack: _Stack, value: Value, weights: list[Value]) -> Value:
+    """It needs no lengths, since the padding comes last."""
+    return ctx.emit("Squeeze", _cells(ctx, stack, 1, value, *weights), ctx.ints([1]))
+
+
+def _both_ways(
+    ctx: LowerContext, stack: _Stack, value: Value, weights: list[Value], lengths: Value | None
+) -> Value:
+    lengths = lengths and folding.cast(ctx, lengths, ElementType.INT32)
+    value = folding.transpose(ctx, _cells(ctx, stack, 2, value, *weights, lengths), [0, 2, 1, 3])
+    return folding.reshape(ctx, value, [0, 0, 2 * stack.hidden])
+
+
+def _each_way(
+    ctx: LowerContext, stack: _Stack, value: Value, weights: list[Value], lengths: Value
+) -> Value:
+    """As `_both_ways`, for float64: what can run such cells takes no lengths."""
+    first, second = ([folding.cut(ctx, item, 0, at, at + 1) for item in weights] for at in (0, 1))
+    back = _forward(ctx, stack, ctx.emit("ReverseSequence", value, lengths), second)
+    halves = _forward(ctx, stack, value, first), ctx.emit("ReverseSequence", back, lengths)
+    return ctx.emit("Concat", *halves, axis=2)
 
 
 def _unpacked(ctx: LowerContext, packed: Value, stack: _Stack) -> Iterator[list[Value]]:

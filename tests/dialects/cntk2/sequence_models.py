@@ -108,9 +108,9 @@ with layers.default_options(init=C.normal(0.5, seed=1)):
     )
 
 
-def stack(cell, count, both):
-    packed = C.parameter((C.InferredDimension, 3), init=C.normal(0.4, seed=2))
-    return C.optimized_rnnstack(x, packed, 4, count, both, cell)
+def stack(cell, count, both, data=x):
+    packed = C.parameter((C.InferredDimension, 3), C.normal(0.4, seed=2), data.dtype)
+    return C.optimized_rnnstack(data, packed, 4, count, both, cell)
 
 
 save(
@@ -119,6 +119,9 @@ save(
     relu=stack("rnnReLU", 1, True),
     tanh=stack("rnnTanh", 3, False),
 )
+with layers.default_options(dtype=np.float64):
+    wide = steps("wide", normal(4, 8, 3), dtype=np.float64)
+    save("float64", stack=stack("lstm", 2, True, wide), loop=layers.Fold(layers.GRU(2))(wide))
 
 classes = np.eye(4)[RANDOM.randint(0, 3, (4, 8))]
 starts = (np.arange(8) == 0) | (RANDOM.rand(4, 8) < 0.3) & (np.arange(8) % 2 == 0)

@@ -20,7 +20,7 @@ def models(shared, oracles, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "name", ["selection", "axes", "loops", "stacks", "criteria", "ranking", "negatives"]
+    "name", ["selection", "axes", "loops", "stacks", "float64", "criteria", "ranking", "negatives"]
 )
 def test_results_are_cntks_whatever_the_padding_holds(models, name):
     inputs, expected = (dict(np.load(models / f"{name}.{at}.npz")) for at in ("inputs", "expected"))
