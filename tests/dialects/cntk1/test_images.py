@@ -96,3 +96,10 @@ def test_general_pooling_is_not_run_on_hwc_images(sketch):
     sketch.add("Pooling", "y", sketch.input("x", sketch.random(2, 4, 4, 4)), imageLayout="HWC")
     with pytest.raises(LayerError, match=r"'y'.*HWC"):
         sketch.run("y")
+
+
+def test_a_warning_of_the_v2_op_is_shown_on_the_v1_port(sketch):
+    x = sketch.input("x", sketch.random(2, 5, 5, 5))
+    layer = sketch.add("Convolution", "y", sketch.random(MAPS, 3, 3, 3), x)
+    assert sketch.problems() == [("channel-mismatch", layer.inputs[0])]
+    assert sketch.run("y")["y"].shape == (2, 3 * MAPS, 5, 5)
