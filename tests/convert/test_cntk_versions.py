@@ -95,6 +95,7 @@ def test_substitutes_hold_at_the_edges_in_cntk(cntk_batch, tmp_path):
             ("Sinh", unit, (), {}, np.sinh(unit)),
             ("Pow", bases, [exponents], {}, bases**exponents),
             ("TopK", np.array([[1, 5, -np.inf, 5, 2]]), (), {"numItems": 3}, [[5, 5, 2]]),
+            ("Pooling", IMAGES, (), {"poolingWindowShape": (-2,)}, IMAGES.max((2, 3), None, True)),
             ("Slice", IMAGES, (), backwards, IMAGES[:, :, 5:0:-2]),
             ("ReduceElements", IMAGES, (), mean, IMAGES.astype(float).mean((1, 3))),
             ("Convolution", IMAGES, [kernel], gapped, convolved.reshape(2, 6, 5, 2)),

@@ -16,7 +16,7 @@ _SAME_NAME = """
     Greater GreaterEqual Hardmax LabelsToGraph LambdaRank Less LessEqual Log Logistic LogPlus
     LogSoftmax Minus Negate NotEqual OptimizedRNNStack PackedIndex Pass Plus RandomSample
     RandomSampleInclusionFrequency Reciprocal ReconcileDynamicAxis ScatterPacked Sigmoid Sin Softmax
-    Sqrt StableSigmoid Tanh Times TransposeTimes Where Pooling ROIPooling
+    Sqrt StableSigmoid Tanh Times TransposeTimes Where ROIPooling
 """
 _V1_NAMES = {name: name for name in _SAME_NAME.split()} | {
     "Cos": "Cosine",

@@ -8,6 +8,7 @@ from studio.convert.cntk_v1.counterparts import counterpart
 from studio.convert.cntk_v1.sketch import Rule, Sketch
 from studio.dialects.cntk2.convolution import Convolution
 from studio.dialects.cntk2.cropping import aligning_offset
+from studio.dialects.cntk2.pooling import GLOBAL
 from studio.graph import Array
 from studio.ops import Value
 
@@ -51,6 +52,18 @@ def _dilated(kernel: Array, dilations: list[int]) -> Array:
     return spread
 
 
+def _pooling(s: Sketch) -> Value:
+    """v1 has no word for a window that covers the whole image, or for an inferred size."""
+    data, stated = s.input(), s.setting("poolingWindowShape")
+    if stated != GLOBAL:
+        known = tuple(size for size in stated if size > 0)
+        return counterpart(s, "Pooling", [data], poolingWindowShape=known)
+    sizes = zip(s.shape(data), s.result_shape, strict=True)
+    window = tuple(size // left for size, left in sizes)
+    plain = {"strides": (1,), "autoPadding": (False,), "lowerPad": (0,), "upperPad": (0,)}
+    return counterpart(s, "Pooling", [data], poolingWindowShape=window, **plain)
+
+
 def _batch_normalisation(s: Sketch) -> Value:
     operands = s.inputs()
     count = operands[5:] or [s.constant([0])]  # which early v2 files lack
@@ -69,4 +82,5 @@ RULES: dict[str, Rule] = {
     "BatchNormalization": _batch_normalisation,
     "Convolution": _convolution,
     "Crop": _crop,
+    "Pooling": _pooling,
 }
