@@ -51,6 +51,7 @@ def difference(tmp_path):
 def test_inspect(studio):
     vector = {"type": "float32 3", "element": "float32", "shape": [3]}
     assert json.loads(studio("inspect", "model.onnx", "--json")) == {
+        "groups": {},
         "format": "onnx-opset-17",
         "inputs": [{"name": "x", **vector}],
         "outputs": [{"name": "y", **vector}],
