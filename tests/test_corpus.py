@@ -7,6 +7,7 @@ import pytest
 
 SUPPORTED = {
     "onnx/*": ("open", "run", "save"),
+    "cntk/*": ("open", "run", "save", "onnx", "original", "upgrade"),
     "openvino/real-v[1-7]-*": ("open", "run", "save", "onnx", "original"),
 }
 

@@ -124,6 +124,8 @@ class Convolution(Convolving):
     come first. A kernel that does not span the channels slides along them too.
     """
 
+    unverified = "CNTK has no dilation on a CPU; ours follows its source."
+
     output_channels = Attribute(
         INT, initial=16, minimum=1, setting=True, doc="How many feature maps the layer gives."
     )
