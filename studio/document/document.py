@@ -91,6 +91,10 @@ class Document(Editable):
         """Compute the named tensors, by default the network's outputs."""
         return self.runner.run_by_name(self.snapshot(), inputs, outputs, steps)
 
+    def reset_state(self) -> None:
+        """Forget what Memory and ReadValue layers have kept from earlier runs."""
+        self.runner.reset_state()
+
     def save(self, path: PathLike | None = None, progress: Progress = silent) -> None:
         """Write the model in its own format and version, or a project if the suffix is .studio."""
         from studio.document.saving import save_snapshot, save_target

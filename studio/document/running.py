@@ -6,16 +6,15 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from studio.document.document import Snapshot
 from studio.document.feeding import Feeding, Shapes
 from studio.document.lengths import LENGTHS, checked_lengths, given_lengths, sequence_inputs
+from studio.document.plans import Plan, write_plan
 from studio.document.previews import PREVIEW_BUDGET_BYTES, preview_ports, runnable_outputs
+from studio.document.state import State, next_state, state_feeds
 from studio.errors import Cancelled, LayerError, StudioError
-from studio.graph import Array, LayerId, OutputPort, is_static
-from studio.graph.names import unique_name
-from studio.lowering import lower
+from studio.graph import Array, OutputPort, is_static
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
 from studio.runtime.failures import RunFailure
@@ -39,18 +38,6 @@ class RunResult:
     lengths: Mapping[OutputPort, Array] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """An ONNX file that computes the ports asked for."""
-
-    path: Path
-    outputs: Mapping[OutputPort, int]  # each port's place among the file's outputs
-    output_lengths: Mapping[OutputPort, int]
-    input_lengths: Mapping[str, str]  # from the user's input to the file's input for its lengths
-    inputs: Mapping[str, str]  # from the user's name to the file's
-    layers: Mapping[str, LayerId]  # the user's layer, by node name
-
-
 class Runner:
     """Any thread may call it; runs take turns. Its worker goes when it is closed or collected."""
 
@@ -60,7 +47,10 @@ class Runner:
         self._cancellations = 0
         self._revision: int | None = None
         # By ports, and whether lengths are fed. The most recently used comes last.
-        self._plans: dict[tuple[tuple[OutputPort, ...], bool], _Plan] = {}
+        self._plans: dict[tuple[tuple[OutputPort, ...], bool], Plan] = {}
+        # The variables after the last run, and before its last step.
+        self._state: State = {}
+        self._earlier_state: State = {}
         self._sizing: tuple[object, Shapes] | None = None
 
     def run(
@@ -70,8 +60,12 @@ class Runner:
         ports: Sequence[OutputPort] | None,
         steps: int = 1,
         progress: Progress = silent,
+        again: bool = False,
     ) -> RunResult:
-        """Compute these ports, by default the outputs. Inputs left out get random values."""
+        """Compute these ports, by default the outputs. Inputs left out get random values.
+
+        Each step advances the network's variables. `again` repeats the last step instead.
+        """
         model = snapshot.model
         wanted = list(_outputs(model).values()) if ports is None else ports
         if not isinstance(steps, int) or steps < 1:
@@ -95,7 +89,12 @@ class Runner:
             fed_lengths = checked_lengths(model, ragged, prepared)
             outcome, values, lengths = Outcome([], 0.0, ()), dict(weights), {}
             if plan:
-                outcome = self._execute(model, plan, prepared, steps, watch, fed_lengths)
+                state = self._earlier_state if again else self._state
+                for _ in range(steps if plan.variables else 1):
+                    outcome = self._execute(model, plan, prepared, watch, fed_lengths, state)
+                    earlier, state = state, next_state(plan.variables, outcome.values)
+                if plan.variables and not again:
+                    self._earlier_state, self._state = earlier, state
                 values.update({port: outcome.values[at] for port, at in plan.outputs.items()})
                 lengths = {
                     port: outcome.values[at]
@@ -128,6 +127,10 @@ class Runner:
         """What a run that is given no inputs uses."""
         return dict(self.run(snapshot, {}, [], progress=progress).inputs)
 
+    def reset_state(self) -> None:
+        """Put the network's variables back to their start. An edit does that too."""
+        self._state = self._earlier_state = {}
+
     def cancel(self) -> None:
         """Make the runs that have been called so far raise Cancelled. Returns at once."""
         self._cancellations += 1
@@ -155,6 +158,7 @@ class Runner:
             if snapshot.revision != self._revision:
                 self._revision, self._sizing = snapshot.revision, None
                 self._keep_plans(0)
+                self.reset_state()
             yield watch
         except OSError as error:
             raise StudioError(
@@ -166,12 +170,12 @@ class Runner:
 
     def _plan(
         self, model: Analysed, ports: tuple[OutputPort, ...], watch: Progress, ragged: bool = False
-    ) -> _Plan:
+    ) -> Plan:
         plan = self._plans.pop((ports, ragged), None)
         if plan is None or not plan.path.exists():
             self.worker.start()
             self._keep_plans(_KEPT_PLANS - 1)
-            plan = _write_plan(model, ports, ragged, self.worker.new_path("model"), watch)
+            plan = write_plan(model, ports, ragged, self.worker.new_path("model"), watch)
         self._plans[ports, ragged] = plan
         return plan
 
@@ -183,16 +187,17 @@ class Runner:
     def _execute(
         self,
         model: Analysed,
-        plan: _Plan,
+        plan: Plan,
         prepared: Mapping[str, PreparedInput],
-        steps: int,
         watch: Progress,
         lengths: Mapping[str, Array],
+        state: State,
     ) -> Outcome:
         feeds = {inner: prepared[name].array for name, inner in plan.inputs.items()}
         feeds.update({inner: lengths[name] for name, inner in plan.input_lengths.items()})
+        feeds.update(state_feeds(plan.variables, state))
         try:
-            return self.worker.run(plan.path, feeds, steps, watch)
+            return self.worker.run(plan.path, feeds, watch)
         except RunFailure as failure:
             message = str(failure)
             for node in [node for node in plan.layers if node in message]:
@@ -227,7 +232,7 @@ class Runner:
             except LayerError:
                 break  # no other size would help
             try:
-                self._execute(model, plan, prepared, 1, watch, {})
+                self._execute(model, plan, prepared, watch, {}, {})
             except LayerError:
                 continue
             return shapes
@@ -284,45 +289,3 @@ def _outputs(model: Analysed) -> dict[str, OutputPort]:
     if not (outputs := model.default_outputs()):
         raise StudioError("The network has no outputs. Connect an Output layer, or name a tensor.")
     return outputs
-
-
-def _write_plan(
-    model: Analysed, ports: Sequence[OutputPort], ragged: bool, folder: Path, watch: Progress
-) -> _Plan:
-    from studio.formats.onnx import write_for_runtime
-
-    outputs: dict[str, OutputPort] = {}
-    fed = {layer.name: layer.outputs[0] for layer in model.layers_of(Kind.INPUT)}
-    taken = set(fed)
-    for port in ports:
-        name = model.network.tensor_name(port)
-        # An input that is lowered may gain pre-processing, and is then another tensor.
-        if model.dialect.successor or fed.get(name) != port:
-            name = unique_name(name, taken)
-        taken.add(name)
-        outputs[name] = port
-    lowered = lower(model, outputs, progress=watch, with_lengths=ragged)
-    path = folder / "model.onnx"
-    folder.mkdir()
-    try:
-        nodes = write_for_runtime(lowered.model, path)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    origin = lowered.provenance
-    inputs: dict[str, str] = {}
-    input_lengths: dict[str, str] = {}
-    for layer in lowered.model.layers_of(Kind.INPUT):
-        name = model.network[origin[layer.id]].name
-        (input_lengths if layer.name == name + LENGTHS else inputs)[name] = layer.tensor_name(0)
-    places = {name: place for place, name in enumerate(lowered.model.outputs())}
-    measured = {name + LENGTHS: port for name, port in outputs.items()}
-    extra = places.keys() - outputs
-    return _Plan(
-        path,
-        {port: places[name] for name, port in outputs.items()},
-        {port: places[name] for name, port in measured.items() if name in extra},
-        input_lengths,
-        inputs,
-        {name: origin[key] for name, key in nodes.items() if key in origin},
-    )

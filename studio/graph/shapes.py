@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,24 +14,29 @@ from typing import TypeAlias, TypeGuard
 class Dynamic:
     """A size known only at run time: `factor` times the product of `symbols`.
 
-    Without symbols nothing is known. Products are enough to follow a batch through reshapes;
-    arithmetic that leaves them gives UNKNOWN.
+    Products are enough to follow a batch through reshapes; arithmetic that leaves them gives
+    UNKNOWN. Without symbols it may have bounds instead (see `bounded`). A followed value, such as
+    an item of a shape, is a Dynamic too, and may be negative.
     """
 
     symbols: tuple[str, ...] = ()
     factor: int = 1
+    low: int | None = None
+    high: int | None = None
 
     def __str__(self) -> str:
-        if not self.symbols:
-            return "?"
-        return "*".join(self.symbols if self.factor == 1 else (str(self.factor), *self.symbols))
+        if self.symbols:
+            return "*".join(self.symbols if self.factor == 1 else (str(self.factor), *self.symbols))
+        if self.high is None:
+            return f"≥{self.low}" if self.low else "?"
+        return f"{self.low}..{self.high}" if self.low else f"≤{self.high}"
 
     def __add__(self, other: Dim) -> Dim:
         if other == 0:
             return self
         if isinstance(other, Dynamic) and self.symbols and other.symbols == self.symbols:
             return _term(self.symbols, self.factor + other.factor)
-        return UNKNOWN
+        return bounded(*map(operator.add, bounds_of(self), bounds_of(other)))
 
     __radd__ = __add__
 
@@ -46,29 +52,32 @@ class Dynamic:
     def __mul__(self, other: Dim) -> Dim:
         if other == 0:
             return 0
-        if not self.symbols or other == UNKNOWN:
-            return UNKNOWN
+        if not self.symbols or is_anonymous(other):
+            corners = [a and b and a * b for a in bounds_of(self) for b in bounds_of(other)]
+            return bounded(min(corners), max(corners))
         symbols, factor = _parts(other)
         return _term(self.symbols + symbols, self.factor * factor)
 
     __rmul__ = __mul__
 
     def __floordiv__(self, other: Dim) -> Dim:
-        if not self.symbols or other in (0, UNKNOWN):
-            return UNKNOWN
+        if not self.symbols or other == 0 or is_anonymous(other):
+            return _quotient(self, other)
         symbols, factor = _parts(other)
         if self.factor % factor or not Counter(symbols) <= Counter(self.symbols):
             return UNKNOWN
         return _term((Counter(self.symbols) - Counter(symbols)).elements(), self.factor // factor)
 
     def __rfloordiv__(self, other: Dim) -> Dim:
-        return UNKNOWN
+        return _quotient(other, self)
 
 
 Dim: TypeAlias = int | Dynamic
 Shape: TypeAlias = tuple[Dim, ...]  # where the rank may be unknown too, `Shape | None`
 
 UNKNOWN = Dynamic()
+
+_LIMIT = 2**62  # files write "no limit" as a huge number
 
 
 def _parts(dim: Dim) -> tuple[tuple[str, ...], int]:
@@ -84,6 +93,42 @@ def symbol(name: str) -> Dynamic:
     return Dynamic((name,))
 
 
+def is_anonymous(dim: Dim) -> bool:
+    """Open, and tied to no other size."""
+    return isinstance(dim, Dynamic) and not dim.symbols
+
+
+def bounded(low: float | None, high: float | None) -> Dim:
+    """A size or value from `low` to `high`. None or an infinity leaves that end open."""
+    least, most = (None if end is None or abs(end) >= _LIMIT else int(end) for end in (low, high))
+    if least is not None and least == most:
+        return least
+    return UNKNOWN if most is None and least == 0 else Dynamic(low=least, high=most)
+
+
+def bounds_of(dim: Dim) -> tuple[float, float]:
+    """The least and the most that it can be; an open end is an infinity."""
+    if not isinstance(dim, Dynamic):
+        return int(dim), int(dim)
+    return -math.inf if dim.low is None else dim.low, math.inf if dim.high is None else dim.high
+
+
+def min_dim(a: Dim, b: Dim) -> Dim:
+    return a if a == b else bounded(*map(min, bounds_of(a), bounds_of(b)))
+
+
+def max_dim(a: Dim, b: Dim) -> Dim:
+    return a if a == b else bounded(*map(max, bounds_of(a), bounds_of(b)))
+
+
+def _quotient(dividend: Dim, divisor: Dim) -> Dim:
+    (low, high), (least, most) = bounds_of(dividend), bounds_of(divisor)
+    if least < 1:
+        return UNKNOWN
+    corners = [a if math.isinf(a) else a // b for a in (low, high) for b in (least, most)]
+    return bounded(min(corners), max(corners))
+
+
 def is_static(shape: Shape | None) -> TypeGuard[tuple[int, ...]]:
     return shape is not None and all(isinstance(dim, int) for dim in shape)
 
@@ -93,13 +138,19 @@ def element_count(shape: Iterable[Dim]) -> Dim:
 
 
 def dims_conflict(a: Dim, b: Dim) -> bool:
-    """Two symbols may turn out equal, so only two numbers can conflict."""
-    return isinstance(a, int) and isinstance(b, int) and a != b
+    """Two symbols may turn out equal, so only numbers and bounds can conflict."""
+    if isinstance(a, int) and isinstance(b, int):
+        return a != b
+    (low, high), (least, most) = bounds_of(a), bounds_of(b)
+    return low > most or least > high
 
 
 def merge_dims(a: Dim, b: Dim) -> Dim:
-    """Whichever of two compatible dimensions says more."""
-    return b if isinstance(b, int) or a == UNKNOWN else a
+    """All that two compatible dimensions say."""
+    if is_anonymous(a) and is_anonymous(b):
+        (low, high), (least, most) = bounds_of(a), bounds_of(b)
+        return bounded(max(low, least), min(high, most))
+    return b if isinstance(b, int) or is_anonymous(a) else a
 
 
 def shapes_conflict(a: Shape | None, b: Shape | None) -> bool:

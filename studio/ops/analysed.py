@@ -87,11 +87,21 @@ class Analysed:
 
     def needed_for(self, ports: Iterable[OutputPort]) -> set[LayerId]:
         """The layers whose values a run of these tensors reads."""
-        return upstream(
-            self.network,
-            (port.layer for port in ports),
-            lambda key: self.op(key).stores_result(self.network.layers[key]),
+        return self.with_state(
+            upstream(
+                self.network,
+                (port.layer for port in ports),
+                lambda key: self.op(key).stores_result(self.network.layers[key]),
+            )
         )
+
+    def with_state(self, kept: set[LayerId]) -> set[LayerId]:
+        """If one of these layers reads a variable, add what sets any, so that all keep step."""
+        layers = self.network.layers
+        if not (self.dialect.has_state and any(self.op(k).reads_state(layers[k]) for k in kept)):
+            return kept
+        writers = (key for key, layer in layers.items() if self.op(layer).writes_state(layer))
+        return kept | upstream(self.network, writers)
 
     def output_name(self, layer: Layer) -> str:
         """The name under which an Output layer's value is returned."""

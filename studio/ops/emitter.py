@@ -88,6 +88,10 @@ class Emitter:
         self.origin: LayerId | None = None
         self.provenance: dict[LayerId, LayerId | None] = {}
 
+    @property
+    def is_nested(self) -> bool:
+        return self._outer is not None
+
     def emit(self, op: str, *inputs: Value | None, **attributes: Any) -> Value:
         """Add a layer with one output. An attribute that is None is left out."""
         return self.emit_many(op, inputs, attributes, 1)[0]

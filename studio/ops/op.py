@@ -83,6 +83,14 @@ class Op:
         """Whether the input may be read at another time step, so that a loop can return to it."""
         return False
 
+    def reads_state(self, layer: Layer) -> str | None:
+        """The variable whose value from the run before the layer gives."""
+        return None
+
+    def writes_state(self, layer: Layer) -> str | None:
+        """The variable that the layer sets for the next run."""
+        return None
+
     def stores_result(self, layer: Layer) -> bool:
         """Whether the layer holds its output, so that a run needs nothing that feeds it."""
         return False

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import importlib
+import pkgutil
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -34,6 +36,7 @@ class Dialect:
     successor: str | None = None  # the dialect that its ops lower to
     case_sensitive = True
     images_are_bgr = False  # and 0-255, as its models were usually trained
+    has_state = False  # whether some ops keep values between runs
     # Where loops are legal: what a delay is taken to read if nothing else in its loop tells.
     loop_seed: Fact | None = None
 
@@ -120,3 +123,9 @@ def dialect(name: str) -> Dialect:
         raise StudioError(f"There is no dialect {name!r}. Choose from {', '.join(DIALECT_NAMES)}.")
     found: Dialect = importlib.import_module(f"studio.dialects.{name}").DIALECT
     return found
+
+
+def register_ops(package: str) -> None:
+    """Import every module of a dialect's package, since each registers its family of ops."""
+    for module in pkgutil.iter_modules(sys.modules[package].__path__):
+        importlib.import_module(f"{package}.{module.name}")

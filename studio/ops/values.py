@@ -12,6 +12,7 @@ import numpy as np
 
 from studio.errors import StudioError
 from studio.graph import UNKNOWN, Dim, Dynamic, ElementType, Shape, Tensor, symbol
+from studio.graph.shapes import bounded
 
 T = TypeVar("T")
 
@@ -78,6 +79,12 @@ def _coerce_dim(value: Any) -> Dim:
 def _parse_dim(text: str) -> Dim:
     if text in ("?", "-1"):
         return UNKNOWN
+    span = re.sub(r"^≥(\d+)$", r"\1..", text).replace("≤", "..")
+    if ends := re.fullmatch(r"(\d*)\.\.(\d*)", span):
+        low, high = int(ends[1] or 0), int(ends[2]) if ends[2] else None
+        if high is not None and high < low:
+            raise ValueError(text)
+        return bounded(low, high)
     if not re.fullmatch(r"\d+|[^\d\s.+-].*", text):
         raise ValueError(text)
     return int(text) if text.isdigit() else symbol(text)
@@ -122,7 +129,7 @@ FLOATS = list_of(FLOAT, "a list of numbers", r"[,\s]")
 STRINGS = list_of(STRING, "a list of texts", ",")
 SHAPE: ValueKind[Shape] = list_of(
     ValueKind("a size", _coerce_dim, _parse_dim),
-    "a list of sizes, names or question marks",
+    "a list of sizes, names, ranges such as 1..8, or question marks",
     r"[,×\s]|(?<=\d)x(?=\d)",
 )
 ELEMENT: ValueKind[ElementType] = ValueKind("an element type", _coerce_element, _coerce_element)

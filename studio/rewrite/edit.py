@@ -102,7 +102,7 @@ class Edit(Transaction):
                 ) from None
         layer = self.update(layer, attributes=attributes)
         count = op.output_count(attributes)
-        return self.set_output_count(layer, count) if count else layer
+        return layer if count is None else self.set_output_count(layer, count)
 
     def set_output_count(self, ref: LayerRef, count: int) -> Layer:
         layer = self.layer(ref)

@@ -11,7 +11,7 @@ from studio.ops import Analysed, Kind, LayerResult
 def select_outputs(model: Analysed, outputs: Mapping[str, OutputPort]) -> Analysed:
     """A network with these outputs, in this order. The layers that stay keep their ids."""
     network = model.network
-    kept = upstream(network, (port.layer for port in outputs.values()))
+    kept = model.with_state(upstream(network, (port.layer for port in outputs.values())))
     layers = [network.layers[key] for key in sorted(kept)]
     sources = {target: port for target, port in network.sources.items() if target.layer in kept}
     results: dict[LayerId, LayerResult] = {key: model.results[key] for key in kept}

@@ -83,7 +83,6 @@ class Worker:
         self,
         model: Path,
         feeds: Mapping[str, RunValue],
-        steps: int = 1,
         progress: Progress = silent,
     ) -> Outcome:
         """Run an ONNX file, which must not change while this worker lives. Raises RunFailure."""
@@ -91,7 +90,7 @@ class Worker:
         try:
             write_values(given, [dict(feeds)])
             job = {"model": str(model), "inputs": str(given), "results": str(results)}
-            reply = self._ask({"job": "run", "steps": steps, **job}, "Running", progress)
+            reply = self._ask({"job": "run", **job}, "Running", progress)
             return Outcome(map_values(results), reply["seconds"], tuple(reply["notes"]))
         finally:
             for path in (given, results):

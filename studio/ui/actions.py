@@ -140,6 +140,12 @@ MENUS: dict[str, list[Command | None]] = {
     ],
     "&Run": [
         _on_document("run", "&Run", lambda w: w.run(), ("F5",), "run"),
+        _on_document(
+            "reset_state",
+            "Reset &State",
+            lambda w: w.document.reset_state(),
+            applies=lambda w: w.document.analysis.dialect.has_state,
+        ),
         Command("cancel", "&Cancel\tEsc", lambda w: w.cancel(), (), "stop", lambda w: w.busy),
     ],
 }

@@ -279,7 +279,7 @@ def _run_one(
     runner: Runner, snapshot: Snapshot, fed: Sources, key: _Key, progress: Progress
 ) -> _Outcome:
     snapshot, port = exposed(snapshot, key) if isinstance(key, Probe) else (snapshot, key)
-    result = runner.run(snapshot, fed, [port], progress=progress)
+    result = runner.run(snapshot, fed, [port], progress=progress, again=True)
     lengths = {key: result.lengths[port]} if port in result.lengths else {}
     return _Outcome(values={key: result.tensors[port]}, lengths=lengths)
 

@@ -1,19 +1,8 @@
-"""The layers of OpenVINO IR v1-v7, as the Inference Engine's CPU plugin computed them."""
+"""The vocabulary of OpenVINO IR v1 to v7."""
 
-from studio.dialects.ie import (
-    activations,
-    arithmetic,
-    detection,
-    layers,
-    recurrent,
-    resizing,
-    shaping,
-    slicing,
-    terminals,
-)
 from studio.dialects.ie.dialect import DIALECT
+from studio.ops.registry import register_ops
 
-__all__ = [
-    "DIALECT", "activations", "arithmetic", "detection", "layers", "recurrent", "resizing",
-    "shaping", "slicing", "terminals",
-]  # fmt: skip
+register_ops(__name__)
+
+__all__ = ["DIALECT"]

@@ -12,6 +12,7 @@ class InferenceEngineDialect(Dialect):
     successor = "openvino"
     case_sensitive = False
     images_are_bgr = True
+    has_state = True
 
     def new_properties(self) -> Values:
         return {"format": "ir-v7", "precision": "FP32"}

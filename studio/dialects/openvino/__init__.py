@@ -1,24 +1,8 @@
-"""The vocabulary of OpenVINO IR v10 and v11. Importing a family of ops registers it."""
+"""The vocabulary of OpenVINO IR v10 and v11."""
 
-from studio.dialects.openvino import (
-    activations,
-    cells,
-    convolution,
-    detection,
-    elementwise,
-    interpolation,
-    iterators,
-    matmul,
-    padding,
-    pooling,
-    priors,
-    shaping,
-    slicing,
-    terminals,
-)
 from studio.dialects.openvino.dialect import DIALECT
+from studio.ops.registry import register_ops
 
-__all__ = [
-    "DIALECT", "activations", "cells", "convolution", "detection", "elementwise", "interpolation",
-    "iterators", "matmul", "padding", "pooling", "priors", "shaping", "slicing", "terminals",
-]  # fmt: skip
+register_ops(__name__)
+
+__all__ = ["DIALECT"]

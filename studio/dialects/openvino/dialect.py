@@ -17,6 +17,8 @@ _REVISIONS = {
     "lstmcell": (1, 4),
     "maxpool": (1, 8, 14),
     "pad": (1, 12),
+    "assign": (3, 6),
+    "readvalue": (3, 6),
     "priorbox": (1, 8),
     "softmax": (1, 8),
 }
@@ -28,6 +30,7 @@ class OpenVinoDialect(Dialect):
     successor = "onnx"
     case_sensitive = False
     images_are_bgr = True
+    has_state = True
 
     def op(
         self, name: str, aliases: Sequence[str] = (), opset: int = 1

@@ -9,6 +9,7 @@ from studio.document.document import Snapshot
 from studio.document.exporting.request import ExportReport, ExportRequest, format_name
 from studio.document.lengths import LENGTHS, sequence_inputs
 from studio.document.running import Runner, named_ports
+from studio.document.state import state_feeds, variables_of
 from studio.errors import Cancelled, StudioError
 from studio.formats import write_model
 from studio.graph import Array
@@ -33,6 +34,12 @@ def to_onnx(request: ExportRequest) -> ExportReport:
         write_model(model, request.path, "onnx", request.progress, checks.apply)
     if request.with_lengths and not sequence_inputs(source):
         checks.results.append("No input has a time axis, so the file takes no lengths.")
+    for variable in variables_of(source, model).values():
+        start = f"set {variable.names.reset!r}" if variable.has_reset else "feed zeros"
+        checks.results.append(
+            f"State: feed the output {variable.names.output!r} to the next run's input "
+            f"{variable.names.input!r}; in the first run, {start}."
+        )
     return ExportReport(request.path, format_name(model), tuple(checks.results), checks.passed)
 
 
@@ -89,6 +96,7 @@ class _OnnxChecks:
         for name in sequence_inputs(self._snapshot.model).keys() & feeds.keys():
             batch, steps = feeds[name].shape[:2]
             feeds[name + LENGTHS] = np.full(batch, steps, np.int64)
+        feeds.update(state_feeds(variables_of(self._snapshot.model, self._written), {}))
         taken = {layer.name for layer in self._written.layers_of(Kind.INPUT)}
         return {name: array for name, array in feeds.items() if name in taken}
 

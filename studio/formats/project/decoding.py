@@ -127,8 +127,11 @@ class Decoder:
             case "element":
                 return _element(content)
             case "dim":
-                factor, symbols = _row(content, 2)
-                return Dynamic(_texts(symbols), _typed(factor, int))
+                factor, symbols, *ends = _row(content, 4 if len(_typed(content, list)) > 2 else 2)
+                low, high = (
+                    None if end is None else _typed(end, int) for end in ends or [None] * 2
+                )
+                return Dynamic(_texts(symbols), _typed(factor, int), low, high)
             case "type":
                 return self._type(content)
             case "network":

@@ -115,7 +115,8 @@ class Encoder:
             case ElementType():
                 return {"element": value.code}
             case Dynamic():
-                return {"dim": [self._value(value.factor), list(value.symbols)]}
+                bounds = [] if value.low is value.high is None else [value.low, value.high]
+                return {"dim": [self._value(value.factor), list(value.symbols), *bounds]}
             case TensorType():
                 return {"type": self._type(value)}
             case Network():

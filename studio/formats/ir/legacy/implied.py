@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from studio.dialects.ie.resizing import Interp, Pooling
 from studio.dialects.ie.shaping import Flatten, Reshape, Split
+from studio.dialects.ie.state import Memory
 from studio.formats.ir.topology import Dims
 from studio.graph import Values
 from studio.ops import Invalid, LayerContext, Undetermined
@@ -18,6 +19,8 @@ Rule: TypeAlias = Callable[[LayerContext, Dims, list[Dims]], Values]
 
 def implied_attributes(ctx: LayerContext, outputs: list[Dims]) -> Values:
     """What to add to the layer's attributes, so that they give the dims that the file records."""
+    if isinstance(ctx.op, Memory):
+        return {"shape": outputs[0]} if outputs else {}
     rule = _RULES.get(type(ctx.op))
     if rule and outputs:
         with suppress(Invalid, Undetermined):

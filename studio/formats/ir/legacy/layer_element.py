@@ -17,7 +17,7 @@ from studio.ops import Attribute, Fact, InferContext, Invalid, Kind, Undetermine
 from studio.ops.values import BAD_VALUE, INT, INTS
 
 # Attributes of ours that files have no text for.
-UNWRITTEN = {"Split": ("sizes", "num_split"), "Flatten": ("dim",)}
+UNWRITTEN = {"Memory": ("shape",), "Split": ("sizes", "num_split"), "Flatten": ("dim",)}
 
 
 class LayerElement:

@@ -1,0 +1,54 @@
+"""The variables of a lowered network, which a runner carries from one run to the next."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from studio.graph import Array, TensorType
+from studio.ops import Analysed, Kind
+from studio.ops.state import StateNames
+
+State: TypeAlias = Mapping[str, Array]  # by variable; one that is not listed is at its start
+
+
+@dataclass(frozen=True)
+class Variable:
+    names: StateNames
+    type: TensorType
+    has_reset: bool
+    place: int | None  # of its new value among the outputs; None if nothing assigns it
+
+
+def variables_of(source: Analysed, lowered: Analysed) -> dict[str, Variable]:
+    inputs = {layer.name: lowered.type(layer.outputs[0]) for layer in lowered.layers_of(Kind.INPUT)}
+    places = {name: place for place, name in enumerate(lowered.outputs())}
+    found = {}
+    for variable in filter(None, (source.op(item).reads_state(item) for item in source.network)):
+        if (names := StateNames.of(variable)).input in inputs:
+            has_reset, place = names.reset in inputs, places.get(names.output)
+            found[variable] = Variable(names, inputs[names.input], has_reset, place)
+    return found
+
+
+def state_feeds(variables: Mapping[str, Variable], state: State) -> dict[str, Array]:
+    feeds = {}
+    for key, variable in variables.items():
+        feeds[variable.names.input] = state[key] if key in state else _zeros(variable.type)
+        if variable.has_reset:
+            feeds[variable.names.reset] = np.array(key not in state)
+    return feeds
+
+
+def next_state(variables: Mapping[str, Variable], outputs: Iterable[Array]) -> State:
+    values = list(outputs)
+    return {
+        key: np.array(values[at.place]) for key, at in variables.items() if at.place is not None
+    }
+
+
+def _zeros(type: TensorType) -> Array:
+    assert type.element and type.shape is not None
+    shape = [dim if isinstance(dim, int) else dim.low or 0 for dim in type.shape]
+    return np.zeros(shape, type.element.dtype)
