@@ -20,6 +20,12 @@ _REVISIONS = {
     "assign": (3, 6),
     "readvalue": (3, 6),
     "priorbox": (1, 8),
+    "ctcgreedydecoderseqlen": (6,),
+    "nonmaxsuppression": (1, 3, 4, 5, 9),
+    "proposal": (1, 4),
+    "reorgyolo": (2,),
+    "roialign": (3, 9),
+    "roipooling": (2,),
     "softmax": (1, 8),
 }
 
