@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from studio.analysis import Analysis
 from studio.errors import LayerError, StudioError
 from studio.graph import UNKNOWN, Dim, Dynamic, Layer, Shape, TensorType
+from studio.graph.shapes import is_anonymous, nearest_size
 from studio.ops import Analysed, Fact, Kind
 from studio.progress import Progress
 from studio.runtime.inputs import InputSource, PreparedInput, RandomInput, prepare_input
@@ -110,7 +111,7 @@ class Feeding:
             dim: size
             for name, shape in (shapes | self.given_shapes).items()
             for dim, size in zip(self._type(name).shape or (), shape, strict=False)
-            if dim != UNKNOWN
+            if not is_anonymous(dim)
         }
 
     def _dynamic_sizes(self) -> dict[Dim, int]:
@@ -161,8 +162,8 @@ def _fill(shape: Shape | None, guess: _Guess, sizes: dict[Dim, int]) -> tuple[in
     filled = []
     for axis, dim in enumerate(shape):
         if isinstance(dim, Dynamic) and dim not in sizes:
-            size = _open_size(shape, axis, guess)
-            filled.append(size if dim == UNKNOWN else sizes.setdefault(dim, size))
+            size = nearest_size(dim, _open_size(shape, axis, guess))
+            filled.append(size if is_anonymous(dim) else sizes.setdefault(dim, size))
         else:
             filled.append(dim if isinstance(dim, int) else sizes[dim])
     return tuple(filled)

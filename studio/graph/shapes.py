@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias, TypeGuard
 
@@ -113,12 +113,56 @@ def bounds_of(dim: Dim) -> tuple[float, float]:
     return -math.inf if dim.low is None else dim.low, math.inf if dim.high is None else dim.high
 
 
+def signed_bounds(dim: Dim) -> tuple[float, float]:
+    """As `bounds_of`, but knowing that a symbol is a size. Sums would turn that into noise (≥1)."""
+    if isinstance(dim, Dynamic) and dim.symbols:
+        return (0, math.inf) if dim.factor > 0 else (-math.inf, 0)
+    return bounds_of(dim)
+
+
+def as_size(value: Dim) -> Dim:
+    """A followed value in the place of a size, which is never negative. A number stays as it is."""
+    if not isinstance(value, Dynamic) or (value.symbols and value.factor > 0):
+        return value
+    low, high = signed_bounds(value)
+    return bounded(max(low, 0), high) if high > 0 else UNKNOWN
+
+
+def map_size(size: Dim, rule: Callable[[int], int], least: int = 0) -> Dim:
+    """Applies a rule that never falls as the size rises. Open results are at least `least`."""
+    if not isinstance(size, Dynamic):
+        return rule(size)
+    if size.low is None and size.high is None:
+        return UNKNOWN
+    low = max(rule(max(size.low or 0, 0)), least)
+    if size.high is None:
+        return bounded(low, None) if low > least else UNKNOWN
+    return bounded(low, max(rule(size.high), low))
+
+
+def nearest_size(dim: Dim, wanted: int) -> int:
+    """The size closest to `wanted` that the dimension admits."""
+    low, high = bounds_of(dim)
+    return int(min(max(wanted, low), high))
+
+
+def surely_equal(a: Dim | None, b: Dim | None) -> bool:
+    """Two open sizes with the same bounds compare equal, but may differ at run time."""
+    return a is not None and a == b and not is_anonymous(a)
+
+
+def either_dim(a: Dim, b: Dim) -> Dim:
+    """What holds for a size or value that may be either of two."""
+    (low, high), (least, most) = bounds_of(a), bounds_of(b)
+    return a if a == b else bounded(min(low, least), max(high, most))
+
+
 def min_dim(a: Dim, b: Dim) -> Dim:
-    return a if a == b else bounded(*map(min, bounds_of(a), bounds_of(b)))
+    return a if a == b else bounded(*map(min, signed_bounds(a), signed_bounds(b)))
 
 
 def max_dim(a: Dim, b: Dim) -> Dim:
-    return a if a == b else bounded(*map(max, bounds_of(a), bounds_of(b)))
+    return a if a == b else bounded(*map(max, signed_bounds(a), signed_bounds(b)))
 
 
 def _quotient(dividend: Dim, divisor: Dim) -> Dim:

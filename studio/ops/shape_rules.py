@@ -1,9 +1,20 @@
 """Shape rules that the dialects share. All accept partly known shapes and raise Invalid."""
 
+import math
 from collections.abc import Sequence
 
 from studio.graph import UNKNOWN, Dim, Dynamic, Shape, format_shape
-from studio.graph.shapes import dims_conflict, element_count, merge_dims
+from studio.graph.shapes import (
+    as_size,
+    bounded,
+    bounds_of,
+    dims_conflict,
+    either_dim,
+    element_count,
+    is_anonymous,
+    map_size,
+    merge_dims,
+)
 from studio.ops.inference import Invalid
 
 
@@ -29,8 +40,13 @@ def broadcast(first: Shape, second: Shape) -> Shape:
     rank = max(len(first), len(second))
     result: list[Dim] = []
     for a, b in zip(*((1,) * (rank - len(s)) + s for s in (first, second)), strict=True):
+        a_stretches, b_stretches = not dims_conflict(a, 1), not dims_conflict(b, 1)
         if a == 1 or b == 1 or a == b:
             result.append(b if a == 1 else a)
+        elif a_stretches and b_stretches:
+            result.append(either_dim(a, b))
+        elif a_stretches or b_stretches:
+            result.append(b if a_stretches else a)
         elif dims_conflict(a, b):
             raise Invalid(
                 "broadcast-mismatch",
@@ -39,8 +55,7 @@ def broadcast(first: Shape, second: Shape) -> Shape:
                 "Counted from the last axis, sizes must be equal or 1.",
             )
         else:
-            # Either of two different symbols may turn out to be 1.
-            result.append(a if isinstance(a, int) else b if isinstance(b, int) else UNKNOWN)
+            result.append(merge_dims(a, b))
     return tuple(result)
 
 
@@ -74,6 +89,8 @@ def reshape(shape: Shape | None, target: Sequence[Dim], zero_copies: bool = True
     wanted = f"[{', '.join(map(str, target))}]"
     if target.count(-1) > 1 or any(isinstance(dim, int) and dim < -1 for dim in target):
         raise Invalid("bad-reshape", f"{wanted} is no shape.", "Use sizes, and at most one -1.")
+    # A value that may be the -1 says nothing about its axis.
+    target = [UNKNOWN if _may_be_negative(dim) else as_size(dim) for dim in target]
     copied = [axis for axis, dim in enumerate(target) if dim == 0 and zero_copies]
     if shape is None:
         return tuple(UNKNOWN if d == -1 or i in copied else d for i, d in enumerate(target))
@@ -87,10 +104,10 @@ def reshape(shape: Shape | None, target: Sequence[Dim], zero_copies: bool = True
     have = element_count(dim for axis, dim in enumerate(shape) if axis not in copied)
     given = element_count(d for axis, d in enumerate(target) if axis not in copied and d != -1)
     if -1 in target:
-        fits = given != 0 and not (
-            isinstance(have, int) and isinstance(given, int) and have % given
-        )
+        rest = _exact_quotient(have, given)
+        fits = rest is not None
     else:
+        rest = None
         fits = not dims_conflict(have, given) or any(shape[axis] == 0 for axis in copied)
     if not fits:
         raise Invalid(
@@ -99,9 +116,31 @@ def reshape(shape: Shape | None, target: Sequence[Dim], zero_copies: bool = True
             "Give sizes with the same product, or let one be -1.",
         )
     return tuple(
-        shape[axis] if axis in copied else have // given if dim == -1 else dim
+        shape[axis] if axis in copied else rest if dim == -1 and rest is not None else dim
         for axis, dim in enumerate(target)
     )
+
+
+def _may_be_negative(value: Dim) -> bool:
+    return isinstance(value, Dynamic) and (value.low or 0) < 0
+
+
+def _exact_quotient(total: Dim, part: Dim) -> Dim | None:
+    """None if no size that `part` can have divides one that `total` can."""
+    if part == 0:
+        return None
+    if isinstance(total, int) and isinstance(part, int):
+        return None if total % part else total // part
+    if not is_anonymous(quotient := total // part) and not is_anonymous(total):
+        return quotient
+    (low, high), (least, most) = bounds_of(total), bounds_of(part)
+    fewest = -(-low // most) if low > 0 and most < math.inf else 0
+    if high == math.inf:
+        return bounded(fewest, None)
+    if isinstance(total, int) and most == math.inf:
+        return UNKNOWN if total else 0
+    largest = high // max(least, 1)
+    return bounded(fewest, largest) if fewest <= largest else None
 
 
 def matrix_product(left: Shape, right: Shape) -> Shape:
@@ -125,22 +164,27 @@ def window_count(
 ) -> Dim:
     """How many windows fit along one axis; `pads` is the sum of both ends."""
     span = (kernel - 1) * dilation + 1
-    if isinstance(size, Dynamic):
-        return size if stride == 1 and pads == span - 1 else UNKNOWN
-    room = size + pads - span
-    count = (-(-room // stride) if ceil else room // stride) + 1
-    if count < 1:
+    if isinstance(size, Dynamic) and size.symbols and stride == 1 and pads == span - 1:
+        return size
+
+    def count(size: int) -> int:
+        room = size + pads - span
+        return (-(-room // stride) if ceil else room // stride) + 1
+
+    if (largest := bounds_of(size)[1]) < math.inf and count(int(largest)) < 1:
         raise Invalid(
             "window-too-large",
             f"A window of {span} does not fit into {size} values with {pads} of padding.",
             "Use a smaller kernel, more padding or a larger input.",
         )
-    return count
+    return map_size(size, count, least=1)
 
 
 def same_count(size: Dim, stride: int) -> Dim:
     """The windows along one axis under automatic "same" padding."""
-    return -(-size // stride) if isinstance(size, int) else size // stride
+    if isinstance(size, Dynamic) and size.symbols:
+        return size // stride
+    return map_size(size, lambda size: -(-size // stride))
 
 
 def same_pads(size: int, kernel: int, stride: int, dilation: int, upper: bool) -> tuple[int, int]:
@@ -148,3 +192,23 @@ def same_pads(size: int, kernel: int, stride: int, dilation: int, upper: bool) -
     total = max(0, (-(-size // stride) - 1) * stride + (kernel - 1) * dilation + 1 - size)
     less, more = total // 2, total - total // 2
     return (less, more) if upper else (more, less)
+
+
+def spread_count(
+    size: Dim, kernel: int, stride: int, pads: int, dilation: int = 1, output_padding: int = 0
+) -> Dim:
+    """The size of one axis after a backward (transposed) convolution."""
+    overhang = (kernel - 1) * dilation + 1 + output_padding - stride - pads
+    if isinstance(size, Dynamic) and size.symbols:
+        return size * stride + overhang
+    if (largest := bounds_of(size)[1] * stride + overhang) < 1:
+        message = f"Pads of {pads} leave nothing of the {largest + pads} values along an axis."
+        raise Invalid("window-too-large", message, "Use smaller pads.")
+    return map_size(size, lambda size: size * stride + overhang, least=1)
+
+
+def spread_pads(full: int, wanted: int, more_first: bool) -> tuple[int, int]:
+    """The pads that cut a backward convolution's `full` size down to `wanted`; never negative."""
+    total = max(full - wanted, 0)
+    less, more = total // 2, total - total // 2
+    return (more, less) if more_first else (less, more)

@@ -6,6 +6,7 @@ from onnx import TensorShapeProto, TypeProto, ValueInfoProto
 
 from studio.dialects.onnx.proto_text import text
 from studio.graph import ANY_TYPE, UNKNOWN, Dim, Dynamic, ElementType, TensorType, symbol
+from studio.graph.shapes import is_anonymous
 from studio.ops import Undetermined
 
 
@@ -80,10 +81,14 @@ def _write_shape(proto: TensorShapeProto, shape: tuple[Dim, ...]) -> None:
             continue
         if isinstance(size, int):
             dim.dim_value = size
-        elif size == UNKNOWN:
+        elif is_anonymous(size):  # ONNX has no bounds, and a name would tie such sizes together
             dim.ClearField("value")
         else:
             dim.dim_param = str(size)
+
+
+def _named(size: Dim) -> Dim:
+    return symbol(str(size)) if is_anonymous(size) and size != UNKNOWN else size
 
 
 class TypeCodec:
@@ -96,6 +101,8 @@ class TypeCodec:
         if any(container.startswith(("sparse", "opaque")) for container in type.containers):
             raise Undetermined
         self._sizes |= {str(size): size for size in type.shape or () if isinstance(size, Dynamic)}
+        if type.shape:
+            type = type.with_shape(*map(_named, type.shape))
         write_type(proto := TypeProto(), type)
         return proto
 
