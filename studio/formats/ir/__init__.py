@@ -5,6 +5,8 @@ from pathlib import Path
 from studio.errors import FormatError
 from studio.formats.ir.legacy.reader import read_legacy
 from studio.formats.ir.legacy.writer import write_legacy
+from studio.formats.ir.modern.reader import read_modern
+from studio.formats.ir.modern.writer import write_modern
 from studio.formats.ir.topology import number
 from studio.formats.ir.tree import parse, serialise
 from studio.formats.ir.weights import WeightSink, WeightSource, weights_path
@@ -14,6 +16,7 @@ from studio.ops import Analysed
 from studio.progress import Progress, silent
 
 LEGACY_VERSIONS = range(1, 8)
+MODERN_VERSIONS = (10, 11)
 
 
 def read(path: Path, progress: Progress = silent) -> Network:
@@ -21,9 +24,11 @@ def read(path: Path, progress: Progress = silent) -> Network:
     net = parse(path.read_bytes())
     if net.tag.lower() != "net":
         raise FormatError(f"It is XML, but no OpenVINO model: it holds <{net.tag}>, not <net>.")
-    if (version := number(net, "version")) not in LEGACY_VERSIONS:
+    if (version := number(net, "version")) in MODERN_VERSIONS:
+        return read_modern(net, WeightSource(path), progress)
+    if version not in LEGACY_VERSIONS:
         raise FormatError(
-            f"It is OpenVINO IR v{version}, and only v1 to v7 can be opened. "
+            f"It is OpenVINO IR v{version}, and only v1 to v7, v10 and v11 can be opened. "
             "Open the model that it was converted from, if that is ONNX."
         )
     return read_legacy(net, WeightSource(path), progress)
@@ -31,7 +36,8 @@ def read(path: Path, progress: Progress = silent) -> Network:
 
 def write(model: Analysed, staging: Staging, progress: Progress = silent) -> None:
     weights = WeightSink()
-    net = write_legacy(model, weights, progress)
+    write_net = write_legacy if model.network.dialect == "ie" else write_modern
+    net = write_net(model, weights, progress)
     weights.write(staging, model.network.properties.get("has_weights_file", True), progress)
     with staging.create(staging.path.name) as stream:
         stream.write(serialise(net))

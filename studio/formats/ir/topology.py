@@ -1,11 +1,14 @@
 """Layers, ports and edges, which all versions spell alike."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 from xml.etree.ElementTree import Element, SubElement
 
 from studio.errors import FormatError
 from studio.formats.ir.tree import child, remove_all
+from studio.graph import UNKNOWN, Shape
 from studio.ops.values import INT
 
 Dims: TypeAlias = tuple[int, ...]
@@ -85,3 +88,31 @@ def set_edges(parent: Element, edges: Sequence[Edge]) -> None:
         if (source, target) not in present:
             ids = map(str, (*source, *target))
             SubElement(parent, "edge", dict(zip(_EDGE_KEYS, ids, strict=True)))
+
+
+def hinted_shape(sizes: Dims) -> Shape:
+    return tuple([UNKNOWN if size < 0 else size for size in sizes])
+
+
+def assign_ids(layers: list[Element]) -> None:
+    """A layer keeps its id in the file, unless it is a copy of an earlier one."""
+    owners = {number(e, "id"): e for e in reversed(layers) if e.get("id")}
+    free, settled = itertools.count(max(owners, default=-1) + 1), set(owners.values())
+    for element in layers:
+        if element not in settled:
+            element.set("id", str(next(free)))
+
+
+def no_port(side: str, end: End) -> FormatError:
+    return FormatError(
+        f"An edge {side} port {end.port} of layer {end.layer}, which does not exist."
+    )
+
+
+@contextmanager
+def naming(layer: str) -> Iterator[None]:
+    """Say in which layer a fault lies."""
+    try:
+        yield
+    except FormatError as error:
+        raise FormatError(f"Layer {layer!r}: {error}") from None

@@ -1,0 +1,65 @@
+"""What OpenVINO would refuse in an edited network, or would compute differently."""
+
+from studio.formats.ir.legacy.limits import refuse
+from studio.formats.ir.modern.attributes import OVERHANG
+from studio.formats.ir.modern.spelling import TYPE_NAMES
+from studio.graph import ElementType, Layer, Severity, format_shape, is_static
+from studio.graph.traversal import topological_order
+from studio.ops import Analysed, Kind
+
+# The last release that wrote v10, 2021.4, had these.
+_V10_OPSETS = {f"opset{number}" for number in range(1, 9)}
+_V10_ELEMENTS = {
+    element
+    for element, name in TYPE_NAMES.items()
+    if not name.startswith(("f8", "f4", "u2", "string"))
+}
+
+
+def require_loadable(model: Analysed, version: int, is_body: bool) -> None:
+    for key in topological_order(model.network):
+        layer = model.network.layers[key]
+        for item in model.results[key].diagnostics:
+            if item.severity is Severity.ERROR and item.layer is not None:
+                refuse(layer, f"{item.message} {item.hint}")
+        _check_inputs(model, layer)
+        _check_elements(model, layer, version)
+        if layer.attributes.get(OVERHANG) is False:
+            refuse(layer, "OpenVINO's average would count what hangs over the end, unlike this.")
+        if version == 10:
+            _check_v10(model, layer, is_body)
+
+
+def _check_inputs(model: Analysed, layer: Layer) -> None:
+    """The file tells inputs apart only by their order."""
+    op = model.op(layer)
+    connected = [target.slot for _, target in model.network.incoming(layer.id)]
+    needed = len(layer.inputs) if op.kind is Kind.UNKNOWN else max(connected, default=0)
+    for slot in range(needed):
+        spec = op.input_spec(slot)
+        if slot not in connected and not (spec and spec.variadic):
+            refuse(layer, f"Its {op.input_label(layer, slot)} must be connected.")
+
+
+def _check_elements(model: Analysed, layer: Layer, version: int) -> None:
+    given = [model.type(port).element for port in layer.outputs]
+    for value in (*given, *layer.attributes.values()):
+        if isinstance(value, ElementType):
+            if value not in TYPE_NAMES:
+                refuse(layer, f"The format has no type for {value} values.")
+            if version == 10 and value not in _V10_ELEMENTS:
+                refuse(layer, f"IR v10 has no type for {value} values. Use v11.")
+
+
+def _check_v10(model: Analysed, layer: Layer, is_body: bool) -> None:
+    op = model.op(layer)
+    if op.id.domain.startswith("opset") and op.id.domain not in _V10_OPSETS:
+        refuse(layer, f"{op.id.name} of {op.id.domain} is newer than IR v10. Use v11.")
+    if op.kind is Kind.INPUT and not is_body:
+        shape = model.type(layer.outputs[0]).shape
+        if not is_static(shape):
+            refuse(
+                layer,
+                f"IR v10 needs inputs of fixed sizes, but it is {format_shape(shape)}. "
+                "Fix its sizes, or use v11.",
+            )
