@@ -4,8 +4,6 @@ Each layer's record keeps its whole element, and the network keeps what is left 
 writer changes only what differs in them, and so loses nothing.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -24,19 +22,27 @@ from studio.formats.ir.legacy.fingerprint import layer_fingerprint, network_fing
 from studio.formats.ir.legacy.layer_element import LayerElement
 from studio.formats.ir.legacy.port_map import read_port_map
 from studio.formats.ir.legacy.preprocess import find_input, read_means
-from studio.formats.ir.topology import Dims, End, by_id, dims, edge_of, number
+from studio.formats.ir.topology import (
+    Dims,
+    End,
+    by_id,
+    dims,
+    edge_of,
+    hinted_shape,
+    naming,
+    no_port,
+    number,
+)
 from studio.formats.ir.tree import freeze, remove_all
 from studio.formats.ir.weights import WeightSource
 from studio.graph import (
     BLANK_SLOT,
-    UNKNOWN,
     ElementType,
     InputPort,
     Network,
     NetworkBuilder,
     OutputPort,
     Role,
-    Shape,
     Slot,
     Tensor,
     TensorType,
@@ -98,7 +104,7 @@ class _GraphReader:
             for key, element in elements.items()
         }
         for key, element in tracked(elements.items(), "Reading", progress):
-            with _naming(names[key]):
+            with naming(names[key]):
                 self._read_layer(key, element, names[key])
         for source, target in map(edge_of, holder.findall("edges/edge")):
             self._connect(self._output_at(source), self._input_at(target)[0])
@@ -145,7 +151,7 @@ class _GraphReader:
         stated = LayerElement(element, self.batch)
         attributes, bodies = dict(stated.attributes), {}
         blobs = self._read_blobs(element, stated)
-        shape = _shape(stated.output_dims[0]) if stated.outputs else None
+        shape = hinted_shape(stated.output_dims[0]) if stated.outputs else None
         precision = output_element(element, self.net)
         if stated.op.kind is Kind.INPUT:
             attributes = {"element": computed(precision)}
@@ -159,7 +165,7 @@ class _GraphReader:
         slots, blob_slots = _input_slots(stated, list(blobs))
         constants = [self._add_constant(f"{name}.{blob}", tensor) for blob, tensor in blobs.items()]
         hints = [
-            Slot(hint=TensorType(self._hinted_element(element, stated, slot), _shape(sizes)))
+            Slot(hint=TensorType(self._hinted_element(element, stated, slot), hinted_shape(sizes)))
             for slot, sizes in enumerate(stated.output_dims)
         ]
         record = {"xml": freeze(element), "name": name, "batch": self.batch}
@@ -208,7 +214,9 @@ class _GraphReader:
 
     def _add_input(self, name: str, sizes: Dims, record: Values) -> OutputPort:
         element = computed(stated_element([self.net]))
-        return self._add_source(Kind.INPUT, name, record, element=element, shape=_shape(sizes))
+        return self._add_source(
+            Kind.INPUT, name, record, element=element, shape=hinted_shape(sizes)
+        )
 
     def _add_constant(self, name: str, tensor: Tensor) -> OutputPort:
         return self._add_source(Kind.CONSTANT, name, {}, value=tensor)
@@ -224,12 +232,12 @@ class _GraphReader:
 
     def _output_at(self, end: End) -> OutputPort:
         if end not in self._outputs:
-            raise _no_port("starts at output", end)
+            raise no_port("starts at output", end)
         return self._outputs[end]
 
     def _input_at(self, end: End) -> tuple[InputPort, Dims]:
         if end not in self._inputs:
-            raise _no_port("ends at input", end)
+            raise no_port("ends at input", end)
         return self._inputs[end]
 
 
@@ -243,21 +251,3 @@ def _input_slots(stated: LayerElement, blobs: list[str]) -> tuple[list[Slot], li
             own[key] = len(slots)
             slots.append(Slot(key, Role.WEIGHTS))
     return slots, [own[key] for key in blobs]
-
-
-def _shape(sizes: Dims) -> Shape:
-    return tuple([UNKNOWN if size < 0 else size for size in sizes])
-
-
-def _no_port(side: str, end: End) -> FormatError:
-    return FormatError(
-        f"An edge {side} port {end.port} of layer {end.layer}, which does not exist."
-    )
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except FormatError as error:
-        raise FormatError(f"Layer {name!r}: {error}") from None

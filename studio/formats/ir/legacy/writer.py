@@ -4,7 +4,6 @@ An unedited network goes back as it came, whatever is wrong with it. An edited o
 and attributes under which the old engine computes what we compute, or is refused.
 """
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -20,7 +19,16 @@ from studio.formats.ir.legacy.port_map import write_port_map
 from studio.formats.ir.legacy.preprocess import write_means
 from studio.formats.ir.legacy.reader import omitted_batch
 from studio.formats.ir.legacy.storing import BlobWriter
-from studio.formats.ir.topology import Dims, End, number, ports, resize_ports, set_dims, set_edges
+from studio.formats.ir.topology import (
+    Dims,
+    End,
+    assign_ids,
+    number,
+    ports,
+    resize_ports,
+    set_dims,
+    set_edges,
+)
 from studio.formats.ir.tree import child, thaw
 from studio.formats.ir.weights import WeightSink
 from studio.graph import InputPort, Layer, Network, Port, Role
@@ -82,7 +90,7 @@ class _GraphWriter:
 
     def write(self, holder: Element, progress: Progress) -> None:
         layers = [layer for layer in self.network if layer.id not in self.unwritten]
-        self._assign_ids([self._elements[layer.id] for layer in layers])
+        assign_ids([self._elements[layer.id] for layer in layers])
         child(holder, "layers").extend(
             [self._layer(x) for x in tracked(layers, "Saving", progress)]
         )
@@ -133,15 +141,6 @@ class _GraphWriter:
         if kind is Kind.CONSTANT and (users := self.network.outgoing(layer.id)):
             return all(target in self._blob_ports for _, target in users)
         return kind is Kind.OUTPUT
-
-    @staticmethod
-    def _assign_ids(elements: list[Element]) -> None:
-        """A layer keeps its id in the file, unless it is a copy of an earlier one."""
-        owners = {number(e, "id"): e for e in reversed(elements) if e.get("id")}
-        free, settled = itertools.count(max(owners, default=-1) + 1), set(owners.values())
-        for element in elements:
-            if element not in settled:
-                element.set("id", str(next(free)))
 
     def _layer(self, layer: Layer) -> Element:
         element, op, file = self._elements[layer.id], self.model.op(layer), self.file

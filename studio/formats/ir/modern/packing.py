@@ -21,10 +21,10 @@ class Packing:
     def byte_size(self, count: int) -> int:
         return -(-count // len(self.shifts))
 
-    def unpack(self, data: bytes, count: int) -> bytes:
+    def unpack(self, data: bytes) -> bytes:
         codes = np.frombuffer(data, np.uint8)[:, None] >> np.array(self.shifts, np.uint8)
         table = np.array(self.table, self.element.dtype)
-        return bytes(table[codes.ravel()[:count] % len(table)].tobytes())
+        return bytes(table[codes.ravel() % len(table)].tobytes())
 
     def pack(self, values: Array) -> bytes | None:
         """None if a value is not in the table."""
@@ -62,8 +62,10 @@ class Unpacked(WeightFile):
         return self.packing.element.byte_size(self._count)
 
     def read(self, offset: int, size: int) -> bytes:
-        packed = self.source.file.read(self.source.offset, self.source.size)
-        return self.packing.unpack(packed, self._count)[offset : offset + size]
+        growth = self.packing.element.byte_size(len(self.packing.shifts))
+        first, skipped = divmod(offset, growth)
+        packed = self.source.file.read(self.source.offset + first, -(-(skipped + size) // growth))
+        return self.packing.unpack(packed)[skipped : skipped + size]
 
 
 def pack_strings(texts: Sequence[bytes]) -> bytes:

@@ -79,9 +79,9 @@ def parse_value(spec: Attribute[Any], text: str) -> Any:
         value = spec.kind.parse(text)
     except BAD_VALUE:
         return text if word else None
-    if spec.kind is STRING and spec.choices and not word:
-        return None
-    return next((choice for choice in spec.choices if str(choice).lower() == word), value)
+    if spec.kind is STRING and spec.choices:
+        return next((choice for choice in spec.choices if choice.lower() == word), text or None)
+    return value
 
 
 def format_value(value: Any) -> str:
