@@ -10,6 +10,7 @@ import numpy as np
 
 from studio.errors import StudioError
 from studio.graph import UNKNOWN, Array, Dim, ElementType, TensorType
+from studio.graph.shapes import nearest_size
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -73,7 +74,7 @@ def read_image(path: Path, type: TensorType, options: ImageOptions) -> tuple[Arr
     if whole_numbers and options.value_range == "0-1":
         raise StudioError(f"it takes {type.element} values, so the range must be 0-255, not 0-1.")
     defaults = {"N": 1, "C": 3 if "C" in axes else 1, "H": image.height, "W": image.width}
-    sizes = defaults | {letter: dim for letter, dim in axes.items() if isinstance(dim, int)}
+    sizes = defaults | {key: nearest_size(dim, defaults[key]) for key, dim in axes.items()}
     if 0 in sizes.values():
         raise StudioError(f"it takes {type}, which has no room for a picture.")
     steps = ["turned upright"] if turned else []

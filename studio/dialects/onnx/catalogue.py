@@ -17,6 +17,7 @@ from studio.dialects.onnx import (  # noqa: F401 (each registers its families)
     pooling,
     recurrent,
     reshaping,
+    selection,
 )
 from studio.dialects.onnx.schema_op import FAMILIES, SchemaOp
 from studio.graph import OpId

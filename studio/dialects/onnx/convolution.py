@@ -126,7 +126,8 @@ class ConvTranspose(Conv):
         stated: Shape | None = option(ctx, "output_shape")
         if not stated:
             axes = window_axes(ctx, kernel)
-            return tuple(axis.spread(size) for axis, size in zip(axes, sizes, strict=True))
+            with ctx.blaming("pads"):
+                return tuple(axis.spread(size) for axis, size in zip(axes, sizes, strict=True))
         # Some exporters list the batch and the channels too.
         if len(stated) not in (len(sizes), len(sizes) + 2):
             message = f"output_shape has {len(stated)} values, but the data needs {len(sizes)}."

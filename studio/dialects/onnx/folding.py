@@ -15,6 +15,14 @@ from studio.dialects.onnx.operands import option
 from studio.dialects.onnx.slicing import cuts
 from studio.dialects.onnx.traits import by_name
 from studio.graph import UNKNOWN, Array, Dynamic, ElementType, Tensor, TensorType, is_static
+from studio.graph.shapes import (
+    bounded,
+    bounds_of,
+    dims_conflict,
+    max_dim,
+    min_dim,
+    surely_equal,
+)
 from studio.ops import Fact, InferContext, Undetermined
 from studio.ops.facts import MAX_FOLLOWED_ELEMENTS
 
@@ -27,7 +35,7 @@ _MAY_BE_PARTIAL = (ElementType.INT64, ElementType.INT32, ElementType.BOOL)
 def fold(folder: Folder, ctx: InferContext, outputs: Sequence[Fact]) -> list[Fact] | None:
     """The outputs with their values, if those are few and can be known."""
     known = [fact.constant is not None or fact.partial is not None for fact in ctx.inputs if fact]
-    if not (any(known) if folder is _concat else all(known)):
+    if not (any(known) if folder in _TAKE_UNKNOWN else all(known)):
         return None
     try:
         with np.errstate(all="ignore"):
@@ -71,6 +79,17 @@ def _exact(ctx: InferContext, slot: int = 0) -> Array:
     return values
 
 
+def _values_or_unknown(ctx: InferContext, slot: int) -> Array:
+    fact = ctx.fact(slot)
+    if fact.values() is not None:
+        return _values(ctx, slot)
+    if fact.type.element not in _MAY_BE_PARTIAL or not is_static(fact.type.shape):
+        raise Undetermined
+    if math.prod(fact.type.shape) > MAX_FOLLOWED_ELEMENTS:
+        raise Undetermined
+    return np.full(fact.type.shape, UNKNOWN, object)
+
+
 def _each(exact: Callable[..., Any], partial: Callable[..., Any] | None = None) -> Folder:
     """`exact` takes arrays. `partial` takes single items, one or more of them Dynamic."""
 
@@ -82,7 +101,7 @@ def _each(exact: Callable[..., Any], partial: Callable[..., Any] | None = None) 
     def folder(ctx: InferContext, type: TensorType, slot: int) -> Any:
         if option(ctx, "axis") is not None:  # broadcasting as before opset 7
             raise Undetermined
-        operands = [_values(ctx, slot) for slot in ctx.slots(ctx.op.inputs[0])]
+        operands = [_values_or_unknown(ctx, slot) for slot in ctx.slots(ctx.op.inputs[0])]
         if all(operand.dtype != object for operand in operands):
             return exact(*operands)
         return np.array(np.frompyfunc(item, len(operands), 1)(*operands), object)
@@ -98,24 +117,33 @@ def _divide(a: Array, b: Array) -> Any:
     return (a - np.fmod(a, b)) // b  # towards zero
 
 
-def _equal(a: Any, b: Any) -> Any:
-    if UNKNOWN in (a, b):
+def _divide_partly(a: Any, b: Any) -> Any:
+    # Symbols divide exactly or not at all; bounds round down, which is ONNX's way only above 0.
+    low, high = bounds_of(a)
+    if -math.inf < low < 0 or high < 0:
         return UNKNOWN
+    return a // b
+
+
+def _magnitude(value: Dynamic) -> Any:
+    if value.symbols:
+        return Dynamic(value.symbols, abs(value.factor))
+    low, high = bounds_of(value)
+    return bounded(max(low, -high, 0), max(-low, high))
+
+
+def _equal(a: Any, b: Any) -> Any:
     size, other = (a, b) if isinstance(a, Dynamic) else (b, a)
     # A symbol is a size, so it is never the -1 that exporters test for.
-    if isinstance(other, int) and other * size.factor < 0:
+    if dims_conflict(a, b) or (size.symbols and isinstance(other, int) and other * size.factor < 0):
         return False
-    return True if a == b else UNKNOWN
+    return True if surely_equal(a, b) else UNKNOWN
 
 
 def _where(condition: Any, chosen: Any, other: Any) -> Any:
     if isinstance(condition, Dynamic):
         return chosen if chosen == other else UNKNOWN
     return chosen if condition else other
-
-
-def _same(*items: Any) -> Any:
-    return items[0] if len(set(items)) == 1 else UNKNOWN
 
 
 def _mod(ctx: InferContext, type: TensorType, slot: int) -> Any:
@@ -130,19 +158,18 @@ def _cast(ctx: InferContext, type: TensorType, slot: int) -> Any:
         return values.astype(type.element.dtype)
     if not type.element.is_integer:
         raise Undetermined
-    return np.array([v if isinstance(v, Dynamic) else int(v) for v in values.flat], object)
+    most = np.iinfo(type.element.dtype).max
+    return np.array([_narrowed(item, most) for item in values.flat], object)
+
+
+def _narrowed(item: Any, most: int) -> Any:
+    if not isinstance(item, Dynamic):
+        return int(item)
+    return UNKNOWN if max(abs(item.low or 0), abs(item.high or 0)) > most else item
 
 
 def _concat(ctx: InferContext, type: TensorType, slot: int) -> Any:
-    def part(slot: int) -> Array:
-        fact = ctx.fact(slot)
-        if fact.values() is not None:
-            return _values(ctx, slot)
-        if not is_static(fact.type.shape):
-            raise Undetermined
-        return np.full(fact.type.shape, UNKNOWN, object)
-
-    parts = [part(slot) for slot in ctx.slots(ctx.op.inputs[0])]
+    parts = [_values_or_unknown(ctx, slot) for slot in ctx.slots(ctx.op.inputs[0])]
     return np.concatenate(parts, ctx.layer.attributes.get("axis", 1))
 
 
@@ -188,9 +215,24 @@ def _split(ctx: InferContext, type: TensorType, slot: int) -> Any:
     return np.split(values, np.cumsum(parts)[:-1], axis)[slot]
 
 
-def _extreme(pick: np.ufunc) -> Folder:
-    return _each(lambda *operands: reduce(pick, operands), _same)
+def _extreme(pick: np.ufunc, pick_dim: Callable[[Any, Any], Any]) -> Folder:
+    return _each(lambda *operands: reduce(pick, operands), lambda *items: reduce(pick_dim, items))
 
+
+def _overall(pick: Callable[[Any, Any], Any]) -> Folder:
+    """As for `_product`, only the reduction of all values passes."""
+
+    def folder(ctx: InferContext, type: TensorType, slot: int) -> Any:
+        values = _values(ctx)
+        if not (values.size and type.element and type.element.is_integer):
+            raise Undetermined
+        return np.array(reduce(pick, values.ravel().tolist()), values.dtype)
+
+    return folder
+
+
+_minimum, _maximum = _extreme(np.minimum, min_dim), _extreme(np.maximum, max_dim)
+_TAKE_UNKNOWN = (_concat, _minimum, _maximum)  # one known operand tells something
 
 FOLDERS: dict[str, Folder] = by_name(
     {
@@ -204,17 +246,19 @@ FOLDERS: dict[str, Folder] = by_name(
         "Expand": _expand,
         "Mod": _mod,
         "Range": _range,
+        "ReduceMax": _overall(max_dim),
+        "ReduceMin": _overall(min_dim),
         "ReduceProd": _product,
         "Slice": _slice,
         "Split": _split,
         "Add": _each(np.add, operator.add),
         "Sub": _each(np.subtract, operator.sub),
         "Mul": _each(np.multiply, operator.mul),
-        "Div": _each(_divide, operator.floordiv),  # symbols divide exactly or not at all
+        "Div": _each(_divide, _divide_partly),
         "Neg": _each(np.negative, operator.neg),
-        "Abs": _each(np.abs, lambda size: Dynamic(size.symbols, abs(size.factor))),
-        "Max": _extreme(np.maximum),
-        "Min": _extreme(np.minimum),
+        "Abs": _each(np.abs, _magnitude),
+        "Max": _maximum,
+        "Min": _minimum,
         "Floor": _each(np.floor),
         "Ceil": _each(np.ceil),
         "Sqrt": _each(np.sqrt),

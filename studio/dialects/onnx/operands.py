@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from studio.graph import UNKNOWN, Dim, Dynamic, Shape, format_shape
-from studio.graph.shapes import dims_conflict, shapes_conflict
+from studio.graph import Dim, Shape, format_shape
+from studio.graph.shapes import as_size, dims_conflict, shapes_conflict
 from studio.ops import InferContext, Invalid, Undetermined
 
 REFIT = "Undo the change that caused this, or re-initialise the layer's weights."
@@ -44,7 +44,8 @@ def sizes(ctx: InferContext, slot: int, key: str = "", minimum: int = 0) -> Shap
         message = f"[{', '.join(map(str, values))}] is no list of sizes."
         hint = f"Use numbers of at least {minimum}."
         raise Invalid("bad-shape", message, hint, place_of(ctx, slot, key))
-    return tuple(UNKNOWN if isinstance(v, Dynamic) and v.factor < 0 else v for v in values)
+    # Where -1 has a meaning, the rule must see which values may be that.
+    return values if minimum < 0 else tuple(map(as_size, values))
 
 
 def require_shape(
@@ -64,7 +65,9 @@ def require_shape(
 def stretches_to(shape: Shape, target: Shape) -> bool:
     """Whether `shape` broadcasts to `target` and leaves that as it is."""
     pairs = zip(reversed(shape), reversed(target), strict=False)
-    return len(shape) <= len(target) and not any(a != 1 and dims_conflict(a, b) for a, b in pairs)
+    return len(shape) <= len(target) and not any(
+        dims_conflict(a, 1) and dims_conflict(a, b) for a, b in pairs
+    )
 
 
 def require_broadcast(ctx: InferContext, slot: int, target: Shape) -> None:

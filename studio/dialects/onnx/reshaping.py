@@ -5,7 +5,7 @@ import numpy as np
 from studio.dialects.onnx.operands import integers, option, place_of, sizes
 from studio.dialects.onnx.schema_op import SchemaOp, refines, shaped
 from studio.graph import UNKNOWN, Dim, Dynamic, ElementType, Layer, TensorType, format_shape
-from studio.graph.shapes import element_count
+from studio.graph.shapes import as_size, dims_conflict, element_count, is_anonymous, map_size
 from studio.ops import Fact, InferContext, Inferred, Invalid, Undetermined, shape_rules
 
 
@@ -73,7 +73,7 @@ class Squeeze(SchemaOp):
         data, listed = ctx.shape(0), integers(ctx, 1, "axes")
         if not listed:
             # An open size may be 1. Runtimes disagree on what an empty list of axes means.
-            open_size = any(isinstance(size, Dynamic) for size in data)
+            open_size = any(isinstance(s, Dynamic) and not dims_conflict(s, 1) for s in data)
             undecided = open_size or (listed == () and 1 in data)
             return shaped(None if undecided else tuple(size for size in data if size != 1))
         known = [axis for axis in listed if isinstance(axis, int)]
@@ -83,7 +83,7 @@ class Squeeze(SchemaOp):
         with ctx.blaming(culprit):
             axes = {shape_rules.normalise_axis(axis, len(data)) for axis in known}
         for axis in axes:
-            if isinstance(data[axis], int) and data[axis] != 1:
+            if dims_conflict(data[axis], 1):
                 message = f"Axis {axis} of {format_shape(data)} has size {data[axis]}, not 1."
                 raise Invalid("bad-axis", message, "List only axes of size 1.", culprit)
         return shaped(tuple(size for axis, size in enumerate(data) if axis not in axes))
@@ -132,7 +132,7 @@ class Pad(SchemaOp):
         if any(isinstance(size, int) and size < 0 for size in result):
             message = f"The pads cut {format_shape(data)} down to {format_shape(result)}."
             raise Invalid("bad-shape", message, "Remove no more than there is.", culprit)
-        return shaped(result)
+        return shaped(tuple(map(as_size, result)))
 
 
 @refines("ConstantOfShape")
@@ -161,6 +161,10 @@ class Range(SchemaOp):
         if not any(isinstance(number, Dynamic) for number in numbers):
             count = np.ceil((limit - start) / step)
             return shaped((max(int(count), 0) if np.isfinite(count) else UNKNOWN,))
+        if is_anonymous(limit - start) or is_anonymous(step):
+            if not isinstance(step, int) or step < 0:
+                return shaped((UNKNOWN,))
+            return shaped((map_size(as_size(limit - start), lambda span: -(-span // step)),))
         length = (limit - start) // step
         is_negative = (length if isinstance(length, int) else length.factor) < 0
         return shaped((0 if is_negative else length,))

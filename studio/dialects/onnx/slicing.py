@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from studio.dialects.onnx.operands import integers, place_of
 from studio.graph import UNKNOWN, Dim, Dynamic
+from studio.graph.shapes import bounds_of
 from studio.ops import InferContext, Invalid, Undetermined
 from studio.ops.shape_rules import normalise_axes
-
-_FAR = 2**31 - 1  # exporters write "to the end" as the largest 32-bit or 64-bit number
+from studio.ops.slice_rules import FAR, slice_length, slice_positions
 
 
 class Cut(NamedTuple):
@@ -15,31 +15,21 @@ class Cut(NamedTuple):
     end: Dim
     step: Dim
 
+    @property
+    def is_disputed(self) -> bool:
+        """Backwards to the largest number: all for ONNX Runtime, nothing by the standard."""
+        return bounds_of(self.step)[0] < 0 and bounds_of(self.end)[1] >= FAR
+
     def positions(self, size: Dim) -> range | None:
-        start, end, step = self
-        if isinstance(start, Dynamic) or isinstance(end, Dynamic):
-            return None
-        if isinstance(step, Dynamic) or isinstance(size, Dynamic):
-            return None
-        if step < 0 and end >= _FAR:
-            return None  # ONNX Runtime goes back to the start; the standard gives nothing
-        start, end = (bound + size if bound < 0 else bound for bound in (start, end))
-        if step > 0:
-            return range(min(max(start, 0), size), min(max(end, 0), size), step)
-        return range(min(max(start, 0), size - 1), min(max(end, -1), size - 1), step)
+        return None if self.is_disputed else slice_positions(size, *self)
 
     def length(self, size: Dim, is_table: bool) -> Dim:
-        if (positions := self.positions(size)) is not None:
-            return len(positions)
         start, end, step = self
-        if (start, step) == (-1, -1) and isinstance(end, int) and end <= -_FAR:
-            return size
-        if (start, step) != (0, 1):
-            return UNKNOWN
-        if isinstance(end, int):
-            return size if end >= _FAR else UNKNOWN
         # A stored table of positions that is cut to the sequence is taken to be long enough.
-        return end if end == size or (is_table and end.factor > 0) else UNKNOWN
+        is_length = isinstance(end, Dynamic) and end.symbols and end.factor > 0
+        if is_table and (start, step) == (0, 1) and is_length:
+            return end
+        return UNKNOWN if self.is_disputed else slice_length(size, *self)
 
 
 def cuts(ctx: InferContext, rank: int) -> dict[int, Cut]:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from studio.dialects.onnx.operands import option
 from studio.graph import UNKNOWN, Dim, Layer, Shape, Values, format_shape
+from studio.graph.shapes import map_size, surely_equal
 from studio.ops import InferContext, Invalid
-from studio.ops.shape_rules import same_count, window_count
+from studio.ops.shape_rules import same_count, spread_count, window_count
 
 # The attributes that describe a window, with the number of items that each has for one axis.
 _ITEMS_PER_AXIS = {"kernel_shape": 1, "strides": 1, "dilations": 1, "output_padding": 1, "pads": 2}
@@ -26,24 +27,30 @@ class Axis:
             return same_count(size, self.stride)
         if not isinstance(self.kernel, int):
             return UNKNOWN
-        pads = self.before + self.after
-        count = window_count(size, self.kernel, self.stride, pads, self.dilation, ceil)
-        # Rounding up must not add a window that sees nothing but padding.
-        if ceil and isinstance(count, int) and isinstance(size, int):
+        kernel, pads = self.kernel, self.before + self.after
+        count = window_count(size, kernel, self.stride, pads, self.dilation, ceil)
+        if not ceil or (surely_equal(count, size) and not isinstance(size, int)):
+            return count
+
+        def trimmed(size: int) -> int:
+            # Rounding up must not add a window that sees nothing but padding.
+            count = -((self.span(kernel) - size - pads) // self.stride) + 1
             return count - ((count - 1) * self.stride >= size + self.before)
-        return count
+
+        return map_size(size, trimmed, least=1)
+
+    def span(self, kernel: int) -> int:
+        return (kernel - 1) * self.dilation + 1
 
     def spread(self, size: Dim) -> Dim:
         """The size after a transposed convolution."""
         if not isinstance(self.kernel, int):
             return UNKNOWN
-        overhang = (self.kernel - 1) * self.dilation + 1 + self.output_padding - self.stride
+        overhang = self.span(self.kernel) + self.output_padding - self.stride
         pads = max(overhang, 0) if self.same else self.before + self.after
-        result = size * self.stride + (overhang - pads)
-        if isinstance(result, int) and result < 1:
-            message = f"Pads of {pads} leave nothing of the {result + pads} values along an axis."
-            raise Invalid("window-too-large", message, "Use smaller pads.", "pads")
-        return result
+        return spread_count(
+            size, self.kernel, self.stride, pads, self.dilation, self.output_padding
+        )
 
 
 def window_axes(ctx: InferContext, kernel: Shape) -> list[Axis]:

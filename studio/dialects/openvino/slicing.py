@@ -8,8 +8,9 @@ import numpy as np
 
 from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.operands import constant_ints, require_integer_lists
-from studio.graph import UNKNOWN, Dim, Dynamic, Shape, TensorType, format_shape, is_static
+from studio.dialects.openvino.operands import require_integer_lists
+from studio.graph import UNKNOWN, Dim, ElementType, Shape, TensorType, format_shape, is_static
+from studio.graph.shapes import bounds_of
 from studio.ops import (
     Attribute,
     Category,
@@ -24,6 +25,7 @@ from studio.ops import (
     Output,
     Value,
 )
+from studio.ops.slice_rules import FAR, slice_length, slice_positions, takes_all
 from studio.ops.values import INTS
 
 _FAR = 2**63 - 1
@@ -44,26 +46,18 @@ class Step:
     begin: Dim | None = None
     end: Dim | None = None
     stride: Dim = 1
+    entry: int = 0  # its place in begin, end and stride
 
     @property
     def keeps_all(self) -> bool:
-        return self.begin in (None, 0) and self.end in (None, self.size, _FAR) and self.stride == 1
+        return self.stride == 1 and takes_all(self.size, self.begin, self.end, 1)
 
     def indices(self) -> range | None:
         """The positions that it takes, if they are known."""
-        size, begin, end, stride = self.size, self.begin, self.end, self.stride
-        if isinstance(size, Dynamic) or any(isinstance(x, Dynamic) for x in (begin, end, stride)):
-            return None
-        if isinstance(begin, int):
-            # Unlike Python, OpenVINO starts a backward slice from before the data at index 0.
-            begin = max(begin, -size)
-        return range(*slice(begin, end, stride).indices(size))
+        return slice_positions(self.size, self.begin, self.end, self.stride)
 
     def length(self) -> Dim:
-        if (indices := self.indices()) is not None:
-            return len(indices)
-        reverses_all = (self.begin, self.end, self.stride) == (None, None, -1)
-        return self.size if self.keeps_all or reverses_all else UNKNOWN
+        return slice_length(self.size, self.begin, self.end, self.stride)
 
 
 @dataclass(frozen=True)
@@ -77,17 +71,22 @@ class Masks:
     ellipsis: Sequence[int] = ()
 
 
-def plan_slice(shape: Shape, begin: Shape, end: Shape, strides: Shape, masks: Masks) -> list[Step]:
-    """A step for each axis of the data and for each new one, in order."""
+def check_slice(begin: Shape, end: Shape, strides: Shape, masks: Masks) -> None:
+    """What must hold whatever the data is."""
     if not len(begin) == len(end) == len(strides):
         raise _bad_slice(
             f"begin, end and stride have {len(begin)}, {len(end)} and {len(strides)} values.",
             "Give all three the same length.",
         )
+    if (ones := sum(map(bool, masks.ellipsis[: len(begin)]))) > 1:
+        raise _bad_slice(f"ellipsis_mask has {ones} ones.", "Keep at most one.")
+
+
+def plan_slice(shape: Shape, begin: Shape, end: Shape, strides: Shape, masks: Masks) -> list[Step]:
+    """A step for each axis of the data and for each new one, in order."""
+    check_slice(begin, end, strides, masks)
     entries = range(len(begin))
     ellipses = [i for i in entries if _is_on(masks.ellipsis, i)]
-    if len(ellipses) > 1:
-        raise _bad_slice(f"ellipsis_mask has {len(ellipses)} ones.", "Keep at most one.")
     indexed = [i for i in entries if i not in ellipses and not _is_on(masks.new_axis, i)]
     if len(indexed) > len(shape):
         raise _bad_slice(
@@ -101,13 +100,13 @@ def plan_slice(shape: Shape, begin: Shape, end: Shape, strides: Shape, masks: Ma
         elif i not in indexed:
             steps.append(Step(Action.INSERT))
         elif _is_on(masks.shrink_axis, i):
-            steps.append(_shrink(next(sizes), 0 if _is_on(masks.begin, i) else begin[i]))
+            steps.append(_shrink(next(sizes), 0 if _is_on(masks.begin, i) else begin[i], i))
         elif strides[i] == 0:
             raise _bad_slice(f"Stride {i} is 0.", "Use 1 to take every value.")
         else:
             first = None if _is_on(masks.begin, i) else begin[i]
             last = None if _is_on(masks.end, i) else end[i]
-            steps.append(Step(Action.SLICE, next(sizes), first, last, strides[i]))
+            steps.append(Step(Action.SLICE, next(sizes), first, last, strides[i], i))
     return steps + [Step(size=size) for size in sizes]
 
 
@@ -119,13 +118,14 @@ def _is_on(mask: Sequence[int], index: int) -> bool:
     return index < len(mask) and bool(mask[index])
 
 
-def _shrink(size: Dim, index: Dim) -> Step:
-    if isinstance(size, int) and isinstance(index, int) and not -size <= index < size:
+def _shrink(size: Dim, index: Dim, entry: int) -> Step:
+    largest = bounds_of(size)[1]
+    if isinstance(index, int) and not -largest <= index < largest:
         raise _bad_slice(
             f"Index {index} does not exist on an axis of {size}.",
-            f"Choose an index from 0 to {size - 1}.",
+            f"Choose an index from 0 to {largest - 1}.",
         )
-    return Step(Action.SHRINK, size, index, None if index == -1 else index + 1)
+    return Step(Action.SHRINK, size, index, None if index == -1 else index + 1, entry=entry)
 
 
 def _bad_slice(message: str, hint: str) -> Invalid:
@@ -172,41 +172,87 @@ class StridedSlice(Op):
 
     def _steps(self, ctx: LayerContext) -> list[Step] | None:
         shape, begin, end = ctx.type(self.data).shape, ctx.dims(self.begin), ctx.dims(self.end)
-        if shape is None or begin is None or end is None:
+        strides = ctx.dims(self.stride) if ctx.connected(self.stride) else None
+        # The three lists are equally long, so one tells the length of the others.
+        count = next((len(known) for known in (begin, end, strides) if known is not None), None)
+        if count is None:
             return None
-        strides = ctx.dims(self.stride) if ctx.connected(self.stride) else (1,) * len(begin)
+        if not ctx.connected(self.stride):
+            strides = (1,) * count
+        begin, end, strides = (
+            (UNKNOWN,) * count if known is None else known for known in (begin, end, strides)
+        )
         masks = Masks(*(ctx.attr(mask) for mask in self.attributes.values()))
-        strides = (UNKNOWN,) * len(begin) if strides is None else strides
+        if shape is None:
+            check_slice(begin, end, strides, masks)
+            return None
         return plan_slice(shape, begin, end, strides, masks)
 
     def lower(self, ctx: LowerContext) -> Value:
-        for port in filter(ctx.connected, self.inputs[1:]):
-            constant_ints(ctx, port)
         if (steps := self._steps(ctx)) is None:
-            ctx.refuse("the shape of its input is not known")
+            ctx.refuse("the number of axes of its data, or of values in begin, is not known")
         value = ctx.value(self.data)
-        present = [step for step in steps if step.action is not Action.INSERT]
-        cuts = [(axis, *_onnx_bounds(s)) for axis, s in enumerate(present) if not s.keeps_all]
+        present = list(enumerate(step for step in steps if step.action is not Action.INSERT))
+        shrunk = [(axis, step) for axis, step in present if step.action is Action.SHRINK]
+        # An index that comes at run time may be -1, which no pair of bounds expresses.
+        gathers = not all(isinstance(step.begin, int) for _, step in shrunk)
+        cuts = {
+            axis: self._bounds(ctx, step)
+            for axis, step in present
+            if not step.keeps_all and not (gathers and step.action is Action.SHRINK)
+        }
         if cuts:
-            axes, starts, ends, strides = map(ctx.ints, zip(*cuts, strict=True))
-            value = ctx.emit("Slice", value, starts, ends, axes, strides)
-        if dropped := [axis for axis, s in enumerate(present) if s.action is Action.SHRINK]:
-            value = ctx.emit("Squeeze", value, ctx.ints(dropped))
+            starts, ends, strides = (_joined(ctx, row) for row in zip(*cuts.values(), strict=True))
+            value = ctx.emit("Slice", value, starts, ends, ctx.ints(list(cuts)), strides)
+        if gathers:
+            for axis, step in reversed(shrunk):
+                index = _joined(ctx, [_item(ctx, self.begin, step, step.begin or 0)])
+                value = ctx.emit("Gather", value, index, axis=axis)
+        if shrunk:
+            value = ctx.emit("Squeeze", value, ctx.ints([axis for axis, _ in shrunk]))
         kept = [step for step in steps if step.action is not Action.SHRINK]
         if added := [axis for axis, step in enumerate(kept) if step.action is Action.INSERT]:
             value = folding.unsqueeze(ctx, value, added)
         return value
 
+    def _bounds(self, ctx: LowerContext, step: Step) -> tuple[int | Value, ...]:
+        """The start, end and step of ONNX's Slice."""
+        if (indices := step.indices()) is not None:
+            if not indices:
+                return 0, 0, 1
+            return indices.start, -_FAR if indices.stop < 0 else indices.stop, indices.step
+        stride = _item(ctx, self.stride, step, step.stride)
+        begin, end = (
+            _by_direction(ctx, stride, *far) if bound is None else _item(ctx, port, step, bound)
+            for port, bound, far in (
+                (self.begin, step.begin, (0, -1)),
+                (self.end, step.end, (_FAR, -_FAR)),
+            )
+        )
+        if step.end is not None and not (isinstance(stride, int) and stride > 0):
+            # ONNX Runtime reads the largest number as "back to the start", OpenVINO as a position.
+            limit = FAR - 1
+            end = (
+                min(end, limit) if isinstance(end, int) else ctx.emit("Min", end, ctx.ints([limit]))
+            )
+        return begin, end, stride
 
-def _onnx_bounds(step: Step) -> tuple[Dim, Dim, Dim]:
-    if (indices := step.indices()) is not None:
-        if not indices:
-            return 0, 0, 1
-        return indices.start, -_FAR if indices.stop < 0 else indices.stop, indices.step
-    backward = isinstance(step.stride, int) and step.stride < 0
-    first, last = (-1, -_FAR) if backward else (0, _FAR)
-    return (
-        first if step.begin is None else step.begin,
-        last if step.end is None else step.end,
-        step.stride,
-    )
+
+def _item(ctx: LowerContext, port: Input, step: Step, known: Dim) -> int | Value:
+    if isinstance(known, int):
+        return known
+    values = folding.reshape(ctx, folding.cast(ctx, ctx.value(port), ElementType.INT64), [-1])
+    return folding.take(ctx, values, 0, [step.entry])
+
+
+def _by_direction(ctx: LowerContext, stride: int | Value, forward: int, back: int) -> int | Value:
+    if isinstance(stride, int):
+        return forward if stride > 0 else back
+    is_forward = ctx.emit("Greater", stride, ctx.ints([0]))
+    return ctx.emit("Where", is_forward, ctx.ints([forward]), ctx.ints([back]))
+
+
+def _joined(ctx: LowerContext, items: Sequence[int | Value]) -> Value:
+    if len(numbers := [item for item in items if isinstance(item, int)]) == len(items):
+        return ctx.ints(numbers)
+    return folding.concat(ctx, [ctx.ints([x]) if isinstance(x, int) else x for x in items], 0)

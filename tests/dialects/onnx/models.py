@@ -11,6 +11,7 @@ import onnxruntime
 
 from studio.document import Document
 from studio.graph import UNKNOWN, Dynamic, ElementType, InputPort
+from studio.graph.shapes import dims_conflict, is_anonymous
 
 SYMBOLS = {"N": 3, "S": 5}
 
@@ -78,8 +79,8 @@ def assert_agrees(document, tensors, symbols=SYMBOLS, complete=True):
     """All that analysis claims is true. With `complete`, it also leaves no size unknown."""
 
     def agrees(claimed, actual):
-        if claimed == UNKNOWN:
-            return True
+        if is_anonymous(claimed):
+            return not dims_conflict(claimed, actual)
         if isinstance(claimed, Dynamic):
             claimed = claimed.factor * math.prod(symbols[name] for name in claimed.symbols)
         return claimed == actual
