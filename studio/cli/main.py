@@ -148,17 +148,28 @@ def run(
 @click.option(
     "--to",
     metavar="FORMAT",
-    help="onnx, cntk-v1, cntk-v2, project, or an IR model's own version. "
+    help="onnx, ir-v10, ir-v11, cntk-v1, cntk-v2, project, or a legacy IR's own version. "
     "By default, what OUT's suffix says.",
 )
 @_outputs
+@click.option(
+    "--opset",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Rewrite to this opset: any of ONNX's, or 1 for IR. Both sides are run and compared.",
+)
 @click.option(
     "--with-lengths",
     is_flag=True,
     help="For ONNX: take and give NAME.lengths, so that a batch's sequences can differ in length.",
 )
 def convert(
-    file: Path, out: Path, to: str | None, outputs: Sequence[str], with_lengths: bool
+    file: Path,
+    out: Path,
+    to: str | None,
+    outputs: Sequence[str],
+    opset: int | None,
+    with_lengths: bool,
 ) -> None:
     """Write a model in another format.
 
@@ -171,7 +182,7 @@ def convert(
     with working() as progress:
         document = Document.open(file, progress)
         try:
-            report = document.export(out, to, list(outputs) or None, progress, with_lengths)
+            report = document.export(out, to, list(outputs) or None, progress, with_lengths, opset)
         finally:
             document.close()
     show([f"Wrote {out}", *(f"  {check}" for check in report.checks)])

@@ -114,15 +114,26 @@ class Document(Editable):
         outputs: Sequence[str] | None = None,
         progress: Progress = silent,
         with_lengths: bool = False,
+        opset: int | None = None,
     ) -> ExportReport:
         """Write the model in another format; the document stays tied to its own file.
 
         With `with_lengths`, an ONNX file takes and gives NAME.lengths for each sequence.
+        `opset` is any of ONNX's, or 1 for IR v10 and v11.
         """
         from studio.document.exporting import export_snapshot
 
         target = Path(path).absolute()
-        return export_snapshot(self.snapshot(), target, to, outputs, progress, with_lengths)
+        return export_snapshot(self.snapshot(), target, to, outputs, progress, with_lengths, opset)
+
+    def downgrade(self, progress: Progress = silent) -> list[str]:
+        """Rewrite IR v10 or v11 to opset1 as one undo step. Returns what was checked."""
+        from studio.document.downgrading import apply_downgrade, check_downgrade
+
+        snapshot = self.snapshot()
+        findings = check_downgrade(snapshot, progress)
+        apply_downgrade(self, snapshot)
+        return [text for text, _ in findings]
 
     def close(self) -> None:
         """Stop the document's worker process. That also happens when it is collected."""

@@ -48,6 +48,7 @@ MENUS: dict[str, list[Command | None]] = {
     "&File": [
         Command("new", "&New", lambda w: w.files.new("onnx"), ("Ctrl+N",), "new"),
         Command("new_ir", "New OpenVINO &IR v7", lambda w: w.files.new("ie")),
+        Command("new_ir11", "New Open&VINO IR v11", lambda w: w.files.new("openvino")),
         Command("new_cntk1", "New CNTK v&1", lambda w: w.files.new("cntk1")),
         Command("new_cntk2", "New CNTK v&2", lambda w: w.files.new("cntk2")),
         Command("open", "&Open…", lambda w: w.files.choose_and_open(), ("Ctrl+O",), "open"),
@@ -112,6 +113,13 @@ MENUS: dict[str, list[Command | None]] = {
         None,
         _on_document("select_all", "Select A&ll", lambda w: w.canvas.select_all(), ("Ctrl+A",)),
         _on_document("find", "&Find…", lambda w: w.ask_for_layer(), ("Ctrl+F",), "find"),
+        None,
+        Command(
+            "downgrade",
+            "Downgrade to &Opset 1",
+            lambda w: w.files.downgrade(),
+            applies=lambda w: w.workspace and w.workspace.document.network.dialect == "openvino",
+        ),
     ],
     "&View": [
         _on_document("zoom_in", "Zoom &In", lambda w: w.canvas.zoom_in(), ("Ctrl++", "Ctrl+=")),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from PySide6.QtWidgets import QMessageBox
 from studio.document import Document
 from studio.document.lengths import sequence_inputs
 from studio.document.saving import is_project, native_suffix, save_snapshot
-from studio.errors import Cancelled
+from studio.errors import Cancelled, StudioError
 from studio.progress import Progress
 from studio.ui.dialogs import ask_for_existing_file, ask_for_new_file
 from studio.ui.example import example_document, example_inputs
@@ -121,6 +122,30 @@ class FileCommands:
         # Offering the model's own name would invite overwriting it.
         name = f"{title.stem}-export" if title.suffix == kinds[0][1] else title.stem
         ask_for_new_file(self._window, "Export", self._folder() / name, kinds, chosen)
+
+    def downgrade(self) -> None:
+        """The runs that check it take time, so it is a job like an export."""
+        from studio.document.downgrading import apply_downgrade, check_downgrade
+
+        if not (workspace := self._window.workspace):
+            return
+        finish_typing()
+        document, notice = workspace.document, self._window.notice
+        snapshot = document.snapshot()
+
+        def checked(findings: list[tuple[str, bool]]) -> None:
+            if workspace is not self._window.workspace:
+                return
+            try:
+                apply_downgrade(document, snapshot)
+            except StudioError as error:
+                notice.tell("error", str(error))
+                return
+            kind: NoticeKind = "done" if all(is_good for _, is_good in findings) else "warning"
+            notice.tell(kind, "\n".join(text for text, _ in findings))
+
+        work = partial(check_downgrade, snapshot)
+        self.when_idle(lambda: self._start("Downgrading", work, checked))
 
     def confirm_discard(self, then: Then) -> None:
         """Carry on once unsaved changes are saved or given up."""

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from studio.document.document import Snapshot
+from studio.document.exporting.comparing import Finding
+from studio.document.exporting.onnx_opsets import at_opset
 from studio.document.exporting.request import ExportReport, ExportRequest, format_name
 from studio.document.lengths import LENGTHS, sequence_inputs
 from studio.document.running import Runner, named_ports
@@ -30,8 +32,9 @@ def to_onnx(request: ExportRequest) -> ExportReport:
                 source = select_outputs(source, outputs)  # without the criteria and their labels
             require_sound(source)  # lowering would look only at what the connected outputs need
             model = lower(source, outputs, "onnx", request.progress, request.with_lengths).model
-        checks = _OnnxChecks(runner, source, model, request.progress)
-        write_model(model, request.path, "onnx", request.progress, checks.apply)
+        with at_opset(model, request.opset, request.progress) as (model, findings):
+            checks = _OnnxChecks(runner, source, model, request.progress, findings)
+            write_model(model, request.path, "onnx", request.progress, checks.apply)
     if request.with_lengths and not sequence_inputs(source):
         checks.results.append("No input has a time axis, so the file takes no lengths.")
     for variable in variables_of(source, model).values():
@@ -47,12 +50,18 @@ class _OnnxChecks:
     """The export is not compared with our own run: that is the same conversion."""
 
     def __init__(
-        self, runner: Runner, source: Analysed, written: Analysed, progress: Progress
+        self,
+        runner: Runner,
+        source: Analysed,
+        written: Analysed,
+        progress: Progress,
+        findings: list[Finding],
     ) -> None:
         self._runner, self._snapshot, self._written = runner, Snapshot(source, 0, None), written
         self._converted, self._progress = written is not source, progress
-        self.results: list[str] = []
-        self.passed = True
+        self.results = [text for text, _ in findings]
+        self.passed = all(is_good for _, is_good in findings)
+        self._compared = bool(findings)
 
     def apply(self, file: Path) -> None:
         diagnostics = self._snapshot.model.diagnostics
@@ -88,7 +97,8 @@ class _OnnxChecks:
         if notes:
             self._found(" ".join(("Runs on random inputs, but not in plain ONNX Runtime.", *notes)))
         else:
-            self.results.append("Runs in ONNX Runtime on random inputs; no values were compared.")
+            caveat = "" if self._compared else "; no values were compared"
+            self.results.append(f"Runs in ONNX Runtime on random inputs{caveat}.")
 
     def _feeds(self) -> dict[str, Array]:
         inputs = self._runner.random_inputs(self._snapshot, self._progress)

@@ -17,6 +17,7 @@ class ExportRequest:
     outputs: Mapping[str, OutputPort] | None  # None unless the user named tensors
     with_lengths: bool
     progress: Progress
+    opset: int | None = None
 
     def chosen_part(self) -> Analysed:
         """What the named tensors need; with none named, the whole model."""

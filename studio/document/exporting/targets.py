@@ -7,6 +7,7 @@ from pathlib import Path
 
 from studio.document.document import Snapshot
 from studio.document.exporting.cntk import to_cntk_v1, to_cntk_v2
+from studio.document.exporting.ir import to_ir
 from studio.document.exporting.onnx import to_onnx
 from studio.document.exporting.request import ExportReport, ExportRequest, format_name
 from studio.document.running import named_ports
@@ -25,6 +26,7 @@ class ExportTarget:
     suffix: str
     export: Callable[[ExportRequest], ExportReport] = field(repr=False, compare=False)
     takes_lengths: bool = False
+    takes_opset: bool = False
 
     def fits(self, path: Path) -> bool:
         suffix = path.suffix.lower()
@@ -36,7 +38,7 @@ class ExportTarget:
 def export_targets(model: Analysed) -> list[ExportTarget]:
     """ONNX comes first. Of those that fit one suffix, the model's own version is the earlier."""
     dialect, own = model.dialect.name, []
-    if dialect in FORMATS["ir"].dialects:
+    if dialect == "ie":
         name = format_name(model)
         title = f"OpenVINO IR {name.removeprefix('ir-')}"
         own = [ExportTarget(name, title, FORMATS["ir"].suffix, partial(_as_it_is, "ir"))]
@@ -44,7 +46,8 @@ def export_targets(model: Analysed) -> list[ExportTarget]:
         own = [_cntk(1, partial(_as_it_is, "cntk1")), _cntk(2, to_cntk_v2)]
     elif dialect == "cntk2":
         own = [_cntk(2, partial(_as_it_is, "cntk2")), _cntk(1, to_cntk_v1)]
-    return [_ONNX, *own, _PROJECT]
+    modern = sorted((_ir(11), _ir(10)), key=lambda target: target.name != format_name(model))
+    return [_ONNX, *own, *modern, _PROJECT]
 
 
 def export_snapshot(
@@ -54,19 +57,22 @@ def export_snapshot(
     outputs: Sequence[str] | None = None,
     progress: Progress = silent,
     with_lengths: bool = False,
+    opset: int | None = None,
 ) -> ExportReport:
     """With `outputs`, only what those tensors need is written."""
     model = snapshot.model
-    target = _choose(model, path, to)
+    target = _choose(model, path, to, opset)
+    if opset is not None and not target.takes_opset:
+        raise StudioError(f"Only ONNX, IR v10 and IR v11 have opsets; {target.title} has none.")
     if with_lengths and not target.takes_lengths:
         raise StudioError(f"Only an ONNX export takes lengths; {target.title} needs none.")
     ports = named_ports(model, outputs) if outputs else None
-    return target.export(ExportRequest(model, path, ports, with_lengths, progress))
+    return target.export(ExportRequest(model, path, ports, with_lengths, progress, opset))
 
 
-def _choose(model: Analysed, path: Path, to: str | None) -> ExportTarget:
+def _choose(model: Analysed, path: Path, to: str | None, opset: int | None) -> ExportTarget:
     targets = export_targets(model)
-    for target in targets:
+    for target in sorted(targets, key=lambda item: opset is not None and not item.takes_opset):
         if target.fits(path) if to is None else target.name == to:
             return target
     listed = ", ".join(f"{target.name} ({target.suffix})" for target in targets)
@@ -83,12 +89,19 @@ def _as_it_is(format: str, request: ExportRequest) -> ExportReport:
     return ExportReport(request.path, format if format == "project" else format_name(request.model))
 
 
+def _ir(version: int) -> ExportTarget:
+    title, export = f"OpenVINO IR v{version}", partial(to_ir, version)
+    return ExportTarget(f"ir-v{version}", title, FORMATS["ir"].suffix, export, takes_opset=True)
+
+
 def _cntk(version: int, export: Callable[[ExportRequest], ExportReport]) -> ExportTarget:
     entry = FORMATS[f"cntk{version}"]
     return ExportTarget(f"cntk-v{version}", entry.title, entry.suffix, export)
 
 
-_ONNX = ExportTarget("onnx", "ONNX", FORMATS["onnx"].suffix, to_onnx, takes_lengths=True)
+_ONNX = ExportTarget(
+    "onnx", "ONNX", FORMATS["onnx"].suffix, to_onnx, takes_lengths=True, takes_opset=True
+)
 _PROJECT = ExportTarget(
     "project", "Network Studio project", FORMATS["project"].suffix, partial(_as_it_is, "project")
 )

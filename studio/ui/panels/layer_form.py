@@ -10,6 +10,7 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox, QPushButton
 
+from studio.convert.provenance import provenance_of
 from studio.document import node_groups
 from studio.document.scopes import feed_of
 from studio.graph import ElementType, InputPort, Layer, LayerId, Port, Role, Severity, Tensor
@@ -69,6 +70,10 @@ class LayerForm(Form):
         self._add_groups()
         self._add_inputs()
         self._add_outputs()
+        if origin := provenance_of(self._layer):
+            self.add_heading("Provenance")
+            self.add_row("Made by", origin.made_by)
+            self.add_row("Replaces", f"{origin.layer} ({origin.op})")
         if op.doc:
             self.add_heading("About")
             self.add_wide(plain_label(first_paragraph(op.doc), "muted", wrap=True))

@@ -1,0 +1,94 @@
+"""Exports to OpenVINO IR v10 and v11."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from studio.document.document import Document
+from studio.document.exporting.comparing import Finding, compare_models, compare_with_openvino
+from studio.document.exporting.request import ExportReport, ExportRequest, format_name
+from studio.document.running import named_ports
+from studio.errors import StudioError
+from studio.formats import write_model
+from studio.lowering import lower, require_sound
+from studio.ops import Analysed
+from studio.progress import Progress
+from studio.rewrite.selection import select_outputs
+from studio.runtime import tools
+from studio.runtime.failures import RunFailure
+
+
+def to_ir(version: int, request: ExportRequest) -> ExportReport:
+    from studio.convert.ir_versions import as_version, require_fixed_inputs
+
+    if request.opset not in (None, 1):
+        raise StudioError(f"IR can be rewritten to opset 1 only, not to opset {request.opset}.")
+    source, progress = request.chosen_part(), request.progress
+    is_own = format_name(source) == f"ir-v{version}"
+    if is_own and request.opset is None:
+        write_model(source, request.path, "ir", progress)
+        return ExportReport(request.path, format_name(source))
+    if source.dialect.name not in ("ie", "openvino"):
+        source = select_outputs(request.model, request.outputs or named_ports(source, None))
+    findings: list[Finding] = []
+
+    def check(file: Path) -> None:
+        findings.extend(compare_with_openvino(source, file, progress))
+
+    with _in_modern_ops(source, request) as model:
+        for_old_runtime = version == 10 and not is_own
+        if for_old_runtime:
+            require_fixed_inputs(model)
+        if for_old_runtime or request.opset:
+            model, findings = checked_downgrade(model, progress)
+        model = as_version(model, version)
+        write_model(model, request.path, "ir", progress, check)
+    report = ExportReport(request.path, format_name(model), tuple(text for text, _ in findings))
+    return replace(report, passed=all(is_good for _, is_good in findings))
+
+
+def checked_downgrade(model: Analysed, progress: Progress) -> tuple[Analysed, list[Finding]]:
+    """Raises LayerError if a layer has no form in opset1, or if the numbers change."""
+    from studio.convert.opset1 import downgraded
+
+    progress("Downgrading", None)
+    rewritten, count = downgraded(model)
+    if not count:
+        return rewritten, [("No layer had to be replaced for opset1.", True)]
+    replaced = f"Replaced {count:,} {'layer' if count == 1 else 'layers'} by ops of opset1."
+    if not model.outputs():
+        return rewritten, [(replaced, True), ("Not compared, as there are no outputs.", False)]
+    findings = compare_models(model, model.outputs(), lambda: rewritten, progress)
+    return rewritten, [(replaced, True), *findings]
+
+
+@contextmanager
+def _in_modern_ops(source: Analysed, request: ExportRequest) -> Iterator[Analysed]:
+    """Its weights may be in a temporary file."""
+    from studio.convert.ir_versions import upgraded
+
+    require_sound(source)
+    progress = request.progress
+    if source.dialect.name == "openvino":
+        yield source
+    elif source.dialect.name == "ie":
+        yield upgraded(source, named_ports(source, None), progress)
+    elif not tools.has_openvino():
+        raise StudioError(
+            f"Writing IR from {source.dialect.title} needs OpenVINO, which is not installed. "
+            'In the project\'s folder, run: pip install ".[openvino]"'
+        )
+    else:
+        with tools.scratch_folder() as folder:
+            onnx_file, xml = folder / "model.onnx", folder / "converted.xml"
+            lowered = lower(source, source.outputs(), "onnx", progress).model
+            write_model(lowered, onnx_file, "onnx", progress)
+            try:
+                tools.convert_with_openvino(onnx_file, xml, progress)
+            except RunFailure as failure:
+                raise StudioError(
+                    f"OpenVINO cannot convert the model, so no file was written: {failure} "
+                    "Choosing earlier tensors as the outputs may leave that part out."
+                ) from None
+            yield Document.open(xml, progress).analysis

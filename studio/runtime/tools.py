@@ -1,0 +1,76 @@
+"""Other projects' converters and runtimes. Each job gets a process, as any of them may crash."""
+
+import contextlib
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from studio.errors import StudioError
+from studio.progress import Progress
+from studio.runtime.failures import RunFailure
+from studio.runtime.values import RunValue, copied, map_values, write_values
+
+_POLL_SECONDS = 0.05
+_IMPORT_ROOT = Path(__file__).absolute().parents[2]
+
+
+def has_openvino() -> bool:
+    return importlib.util.find_spec("openvino") is not None
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="network-studio-", ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
+def convert_with_openvino(onnx_file: Path, xml: Path, progress: Progress) -> None:
+    _run_job("Converting", progress, "to_ir", onnx_file, xml)
+
+
+def convert_opset(source: Path, target: Path, opset: int, progress: Progress) -> None:
+    """Both files must be in one folder, as they share any external weights."""
+    _run_job("Converting", progress, "to_opset", source, target, str(opset))
+
+
+def run_in_openvino(
+    xml: Path, feeds: Mapping[str, RunValue], progress: Progress
+) -> dict[str, RunValue]:
+    """The results under each name that they have."""
+    with scratch_folder() as folder:
+        write_values(folder / "inputs", [dict(feeds)])
+        _run_job("Running in OpenVINO", progress, "run", xml, folder / "inputs", folder / "results")
+        results: dict[str, RunValue] = copied(map_values(folder / "results")[0])
+        return results
+
+
+def _run_job(stage: str, progress: Progress, *arguments: str | Path) -> None:
+    """Raises RunFailure with the tool's complaint. If `progress` raises, the process is killed."""
+    search_path = os.pathsep.join(filter(None, (str(_IMPORT_ROOT), os.environ.get("PYTHONPATH"))))
+    try:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "studio.runtime.tool_jobs", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"OPENVINO_TELEMETRY_OPTOUT": "1", "PYTHONPATH": search_path},
+            start_new_session=True,  # Ctrl+C is for the parent to handle
+        )
+    except OSError as error:
+        raise StudioError(f"The process that converts networks cannot start: {error}") from None
+    with process:
+        try:
+            complaint = None
+            while complaint is None:
+                progress(stage, None)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    complaint, _ = process.communicate(timeout=_POLL_SECONDS)
+        finally:
+            process.kill()
+    if process.returncode:
+        crash = f"it stopped unexpectedly (exit status {process.returncode})."
+        raise RunFailure(complaint.decode(errors="replace").strip() or crash)
