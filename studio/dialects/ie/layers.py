@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from studio.dialects.ie.dialect import DIALECT
 from studio.dialects.ie.tensors import (
+    FLOAT32,
     add_biases,
     check_size,
     floats,
@@ -14,9 +15,9 @@ from studio.dialects.ie.tensors import (
     weights,
 )
 from studio.dialects.ie.windows import Windowed, window_attributes
-from studio.dialects.openvino.windows import output_sizes
-from studio.graph import Layer, Role, Shape, format_shape
-from studio.graph.shapes import element_count
+from studio.dialects.openvino.windows import WindowAxis
+from studio.graph import Dim, Layer, Role, Shape, Values, format_shape
+from studio.graph.shapes import element_count, shapes_conflict
 from studio.ops import (
     Attribute,
     Category,
@@ -31,7 +32,8 @@ from studio.ops import (
     Value,
     WeightPlan,
 )
-from studio.ops.values import INT, INTS
+from studio.ops.shape_rules import broadcast, matrix_product
+from studio.ops.values import BOOL, FLOAT, INT, INTS
 
 
 @DIALECT.op("Convolution")
@@ -53,18 +55,18 @@ class Convolution(Windowed):
     )
 
     def infer(self, ctx: InferContext) -> Inferred:
-        window, filters = self.window(ctx, self.dilations), self._filter_shape(ctx)
+        window, filters = self.window(ctx, self.dilations), self.filter_shape(ctx)
         with ctx.blaming(self.kernel):
-            sizes = output_sizes(window, ctx.shape(self.data)[2:])
+            sizes = tuple(map(self.output_size, window, ctx.shape(self.data)[2:]))
         reason = f"a filter bank of {format_shape(filters)}"
-        check_size(ctx, self.weights, element_count(filters), reason)
+        check_size(ctx, self.weights, self.stored_count(filters), reason)
         check_size(ctx, self.biases, filters[0], f"a layer with {filters[0]} outputs")
         return floats((ctx.shape(self.data)[0], filters[0], *sizes))
 
     def plan_weights(self, ctx: InferContext) -> Mapping[Input, WeightPlan]:
-        filters = self._filter_shape(ctx)
+        filters = self.filter_shape(ctx)
         return {
-            self.weights: plan(ctx, filters, fan_in=element_count(filters[1:])),
+            self.weights: plan(ctx, self.weight_shape(ctx), fan_in=element_count(filters[1:])),
             self.biases: plan(ctx, filters[:1], fill=0),
         }
 
@@ -72,12 +74,13 @@ class Convolution(Windowed):
         axes = self.window(ctx, self.dilations)
         group, filters = ctx.attr(self.group), ctx.attr(self.filters)
         outputs = (filters,) if group == 1 else (group, filters // group)
+        data, window = self.padded_data(ctx, axes)
         result = ctx.emit(
             "Convolution" if group == 1 else "GroupConvolution",
-            operand(ctx, self.data),
-            weights(ctx, self.weights, (*outputs, -1, *(axis.kernel for axis in axes))),
+            data,
+            self.filter_values(ctx, (*outputs, -1, *(axis.kernel for axis in axes))),
             dilations=[axis.dilation for axis in axes],
-            **window_attributes(axes),
+            **window,
         )
         return add_biases(ctx, result, self.biases, len(axes) + 2)
 
@@ -86,7 +89,24 @@ class Convolution(Windowed):
         words = [super().summary(layer), f"{layer.attributes.get('output', '?')} filters"]
         return ", ".join(filter(None, [*words, f"{group} groups" if group != 1 else ""]))
 
-    def _filter_shape(self, ctx: LayerContext) -> Shape:
+    def output_size(self, axis: WindowAxis, size: Dim) -> Dim:
+        return axis.count(size)
+
+    def stored_count(self, filters: Shape) -> Dim:
+        return element_count(filters)
+
+    def weight_shape(self, ctx: LayerContext) -> Shape:
+        return self.filter_shape(ctx)
+
+    def filter_values(self, ctx: LowerContext, shape: tuple[int, ...]) -> Value:
+        return weights(ctx, self.weights, shape)
+
+    def padded_data(self, ctx: LowerContext, axes: list[WindowAxis]) -> tuple[Value, Values]:
+        """The data, and the attributes of the window that remains to be slid over it."""
+        return operand(ctx, self.data), window_attributes(axes)
+
+    def filter_shape(self, ctx: LayerContext) -> Shape:
+        """[output, channels / group, kernel…]"""
         channels, group = ctx.shape(self.data, min_rank=4, max_rank=5)[1], ctx.attr(self.group)
         for count, side in ((channels, "input"), (ctx.attr(self.filters), "output")):
             if isinstance(count, int) and count % group:
@@ -140,3 +160,47 @@ class FullyConnected(Op):
 
     def summary(self, layer: Layer) -> str:
         return f"{layer.attributes.get('out-size', '?')} outputs"
+
+
+@DIALECT.op("GEMM")
+class Gemm(Op):
+    """alpha · a × b + beta · c, with the matrix product over the last two axes."""
+
+    category = Category.LAYER
+
+    a = Input()
+    b = Input()
+    c = Input(optional=True)
+    output = Output()
+    alpha = Attribute(FLOAT, default=1.0)
+    beta = Attribute(FLOAT, default=1.0)
+    transpose_a = Attribute(BOOL, default=False, doc="Swaps the last two axes of a first.")
+    transpose_b = Attribute(BOOL, default=False, doc="Swaps the last two axes of b first.")
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        factors = []
+        for port, flag in ((self.a, self.transpose_a), (self.b, self.transpose_b)):
+            *batch, rows, columns = ctx.shape(port, min_rank=2)
+            factors.append((*batch, columns, rows) if ctx.attr(flag) else (*batch, rows, columns))
+        with ctx.blaming(self.b):
+            shape = matrix_product(*factors)
+        with ctx.blaming(self.c):
+            addend = ctx.shape(self.c) if ctx.connected(self.c) else ()
+            if shapes_conflict(broadcast(shape, addend), shape):
+                message = f"c is {format_shape(addend)}, but the product {format_shape(shape)}."
+                raise Invalid("shape-mismatch", message, "Give c the product's shape.")
+        return floats(shape)
+
+    def lower(self, ctx: LowerContext) -> Value:
+        def scaled(value: Value, spec: Attribute[float]) -> Value:
+            factor = ctx.attr(spec)
+            return (
+                value if factor == 1 else ctx.emit("Multiply", value, ctx.constant(factor, FLOAT32))
+            )
+
+        flags = {flag.key: ctx.attr(flag) for flag in (self.transpose_a, self.transpose_b)}
+        product = ctx.emit("MatMul", operand(ctx, self.a), operand(ctx, self.b), **flags)
+        result = scaled(product, self.alpha)
+        if not ctx.connected(self.c):
+            return result
+        return ctx.emit("Add", result, scaled(operand(ctx, self.c), self.beta))

@@ -1,9 +1,13 @@
 """Recurrent cells, and the iterator that runs them over a sequence."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from studio.dialects.ie.dialect import DIALECT
 from studio.dialects.ie.tensors import (
+    FLOAT32,
     check_size,
     computed_inputs,
     floats,
@@ -14,7 +18,7 @@ from studio.dialects.ie.tensors import (
 )
 from studio.dialects.openvino import cells
 from studio.dialects.openvino.iterators import BODY, IteratorRules
-from studio.graph import Layer, OpId, Role, Shape, format_shape
+from studio.graph import Dim, Layer, OpId, Role, Shape, format_shape
 from studio.graph.shapes import element_count, shapes_conflict
 from studio.ops import (
     Category,
@@ -55,12 +59,20 @@ class Cell(Op):
     def bias_rows(self, ctx: LayerContext) -> int:
         return self.gates
 
+    def batch_and_features(self, ctx: LayerContext) -> tuple[Dim, Dim]:
+        batch, features = ctx.shape(self.data, 2, 2)
+        return batch, features
+
     def infer(self, ctx: InferContext) -> Inferred:
-        needed = (ctx.shape(self.data, 2, 2)[0], ctx.attr(self.hidden_size))
+        return [floats(self.checked_state(ctx))] * len(self.states)
+
+    def checked_state(self, ctx: InferContext) -> Shape:
+        """The shape of a state, once the attributes and inputs are found to suit it."""
+        needed = (self.batch_and_features(ctx)[0], ctx.attr(self.hidden_size))
         if len(ctx.attr(self.activations)) != (count := len(self.activations.default or ())):
             message = f"The cell has {count} activations."
             raise Invalid("bad-attribute", message, f"Name {count}.", self.activations)
-        for state in self.states:
+        for state in filter(ctx.connected, self.states):
             if shapes_conflict(actual := ctx.type(state).shape, needed):
                 message = (
                     f"{ctx.label(state)} is {format_shape(actual)}, not {format_shape(needed)}."
@@ -69,7 +81,7 @@ class Cell(Op):
                 raise Invalid("cell-mismatch", message, hint, state)
         for port, shape in self._weight_shapes(ctx).items():
             check_size(ctx, port, element_count(shape), f"a table of {format_shape(shape)}")
-        return [floats(needed)] * len(self.states)
+        return needed
 
     def plan_weights(self, ctx: InferContext) -> Mapping[Input, WeightPlan]:
         shapes = self._weight_shapes(ctx)
@@ -78,15 +90,22 @@ class Cell(Op):
             self.biases: plan(ctx, shapes[self.biases], fill=0),
         }
 
-    def lower(self, ctx: LowerContext) -> Sequence[Value]:
+    def split_weights(self, ctx: LowerContext, lead: tuple[int, ...] = ()) -> list[Value]:
+        """The successor's W, R and B, with these axes in front."""
         hidden = ctx.attr(self.hidden_size)
-        if (table := weights(ctx, self.weights, (self.gates * hidden, -1)).fact.constant) is None:
+        table = weights(ctx, self.weights, (*lead, self.gates * hidden, -1)).fact.constant
+        if table is None:
             ctx.refuse("its weights must be a constant")
-        rows = table.array()
-        inputs = [operand(ctx, port) for port in (self.data, *self.states)]
-        inputs += [ctx.constant(rows[:, :-hidden]), ctx.constant(rows[:, -hidden:])]
+        rows, shape = table.array(), (*lead, self.bias_rows(ctx) * hidden)
         if ctx.connected(self.biases):
-            inputs.append(weights(ctx, self.biases, (-1,)))
+            biases = weights(ctx, self.biases, shape)
+        else:
+            biases = ctx.constant(np.zeros(shape), FLOAT32)
+        return [ctx.constant(rows[..., :-hidden]), ctx.constant(rows[..., -hidden:]), biases]
+
+    def lower(self, ctx: LowerContext) -> Sequence[Value]:
+        inputs = [operand(ctx, port) for port in (self.data, *self.states)]
+        inputs += self.split_weights(ctx)
         attributes = {key: ctx.attr(spec) for key, spec in self.attributes.items()}
         return ctx.emitter.emit_many(self.successor, inputs, attributes, len(self.states))
 
@@ -96,9 +115,21 @@ class Cell(Op):
     def _weight_shapes(self, ctx: LayerContext) -> dict[Input, Shape]:
         hidden = ctx.attr(self.hidden_size)
         return {
-            self.weights: (self.gates, hidden, ctx.shape(self.data, 2, 2)[1] + hidden),
+            self.weights: (self.gates, hidden, self.batch_and_features(ctx)[1] + hidden),
             self.biases: (self.bias_rows(ctx), hidden),
         }
+
+
+@DIALECT.op("RNNCell")
+class RNNCell(Cell):
+    """One step of a plain recurrent layer. Weights are [1, hidden, features + hidden]."""
+
+    gates = 1
+    successor = OpId("openvino", "RNNCell")
+
+    weights = Input(role=Role.WEIGHTS)
+    biases = Input(role=Role.WEIGHTS, optional=True)
+    activations = replace(Cell.activations, default=("tanh",))
 
 
 @DIALECT.op("GRUCell")

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from studio.dialects.ie.dialect import DIALECT
-from studio.dialects.ie.tensors import FLOAT32, floats, operand
+from studio.dialects.ie.tensors import FLOAT32, floats, interpolate, operand
 from studio.dialects.ie.windows import Windowed, window_attributes
 from studio.dialects.openvino import pooling
 from studio.dialects.openvino.windows import WindowAxis, output_sizes
-from studio.graph import UNKNOWN, Array, Dim, Layer, OpId, Shape, is_static
+from studio.graph import UNKNOWN, Array, Dim, Layer, Shape, Values, is_static
 from studio.ops import (
     Attribute,
     Category,
@@ -58,19 +58,20 @@ class Pooling(Windowed):
             "kernel": [axis.kernel for axis in window],
             "rounding_type": "floor" if window[0].is_same else ctx.attr(self.rounding_type),
         }
-        op = "AvgPool" if ctx.attr(self.method) == "avg" else "MaxPool"
-        if op == "AvgPool":
-            attributes["exclude-pad"] = ctx.attr(self.exclude_pad)
-            attributes["count_overhang"] = False
-        pooled = ctx.emit(op, operand(ctx, self.data), **attributes)
-        if op == "AvgPool" and not ctx.attr(self.exclude_pad):
-            pooled = _recount_trailing_pads(ctx, pooled, window, sizes)
+        data = operand(ctx, self.data)
+        if ctx.attr(self.method) == "max":
+            pooled = ctx.emit("MaxPool", data, **attributes)
+        elif ctx.attr(self.exclude_pad):
+            pooled = ctx.emit("AvgPool", data, **attributes, **{"exclude-pad": True})
+        else:
+            pooled = _average_with_pads(ctx, data, window, attributes)
         counts = self.output_shape(ctx)[2:]
         if counts == output_sizes(window, sizes):
             return pooled
         ends = [0, 0, *(count if isinstance(count, int) else 0 for count in counts)]
-        bounds = ctx.ints([0] * len(ends)), ctx.ints(ends)
-        return ctx.emit("StridedSlice", pooled, *bounds, end_mask=[int(not end) for end in ends])
+        bounds = ctx.ints([0] * len(ends)), ctx.ints(ends), ctx.ints([1] * len(ends))
+        whole = [int(not end) for end in ends]
+        return ctx.emit("StridedSlice", pooled, *bounds, begin_mask=whole, end_mask=whole)
 
     def summary(self, layer: Layer) -> str:
         return f"{layer.attributes.get('pool-method', 'max')} {super().summary(layer)}"
@@ -87,28 +88,47 @@ def _window_count(axis: WindowAxis, size: Dim) -> Dim:
     return count
 
 
-def _recount_trailing_pads(
-    ctx: LowerContext, averages: Value, window: list[WindowAxis], sizes: Shape
+def _average_with_pads(
+    ctx: LowerContext, data: Value, window: list[WindowAxis], attributes: Values
 ) -> Value:
-    """The old engine's divisor counts as much padding after an axis as there is before it."""
-    if len(window) == 3 and any(window[i].explicit_pads(sizes[i]) != (0, 0) for i in (0, 1)):
+    """The old engine's divisor counts as much padding after an axis as there is before it.
+
+    The successor counts all of it, and what ceil lets hang over. Where that differs, the mean of
+    the data alone, on which all runtimes agree, is scaled to the old divisor.
+    """
+    axes = list(zip(window, ctx.shape(0)[2:], strict=True))
+    if len(axes) == 3 and any(axis.explicit_pads(size) != (0, 0) for axis, size in axes[:2]):
         # There it counts only the pads of the width, against the format's own definition.
         ctx.refuse("the old engine miscounts pads in a 3-D average. Turn on exclude-pad")
-    factors: list[Array] = []
-    for axis, size in zip(window, sizes, strict=True):
-        pads, count = axis.explicit_pads(size), axis.count(size)
-        if pads and pads[0] == pads[1]:
-            factors.append(np.ones(1))
-        elif pads and isinstance(size, int) and isinstance(count, int):
-            starts = np.arange(count) * axis.stride - pads[0]
-            old, new = (np.clip(size + pad - starts, 1, axis.kernel) for pad in pads)
-            factors.append(new / old)
-        else:
-            ctx.refuse("an average over uneven pads needs its sizes. Give the Input fixed sizes")
-    table = functools.reduce(np.multiply.outer, factors)
-    if (table == 1).all():
-        return averages
-    return ctx.emit("Multiply", averages, ctx.constant(table, FLOAT32))
+    if all(_divides_by_kernel(*pair) for pair in axes):
+        return ctx.emit("AvgPool", data, **attributes, **{"exclude-pad": False})
+    means = ctx.emit("AvgPool", data, **attributes, **{"exclude-pad": True})
+    shares = functools.reduce(np.multiply.outer, [_share_of_data(ctx, *pair) for pair in axes])
+    if (shares == 1).all():
+        return means
+    return ctx.emit("Multiply", means, ctx.constant(shares, FLOAT32))
+
+
+def _divides_by_kernel(axis: WindowAxis, size: Dim) -> bool:
+    pads = axis.explicit_pads(size)
+    if pads is None or pads[0] != pads[1]:
+        return False
+    if not axis.ceil or axis.is_same or axis.stride == 1:
+        return True
+    return isinstance(size, int) and (size + sum(pads) - axis.kernel) % axis.stride == 0
+
+
+def _share_of_data(ctx: LowerContext, axis: WindowAxis, size: Dim) -> Array:
+    """Along one axis, the part of each window's divisor that is not padding."""
+    pads, count = axis.explicit_pads(size), axis.count(size)
+    if pads and pads[0] == 0:
+        return np.ones(1)
+    if not (pads and isinstance(size, int) and isinstance(count, int)):
+        ctx.refuse("which pads an average counts depends on its sizes. Give the Input fixed sizes")
+    starts = np.arange(count) * axis.stride - pads[0]
+    data = np.clip(starts + axis.kernel, 0, size) - np.clip(starts, 0, size)
+    shares: Array = data / np.clip(size + pads[0] - starts, 1, axis.kernel)
+    return shares
 
 
 @DIALECT.op("Interp")
@@ -146,16 +166,9 @@ class Interp(Op):
         before, after = ctx.shape(self.data)[2:], self.output_shape(ctx)[2:]
         if not (is_static(before) and is_static(after)):
             ctx.refuse("it needs the size of its input. Give the Input fixed sizes")
-        scales = ctx.constant([new / old for old, new in zip(before, after, strict=True)], FLOAT32)
-        inputs = [operand(ctx, self.data), ctx.ints(after), scales, ctx.ints([2, 3])]
         mapping = "align_corners" if ctx.attr(self.align_corners) else "asymmetric"
-        attributes = {
-            "mode": "linear_onnx",
-            "shape_calculation_mode": "sizes",
-            "coordinate_transformation_mode": mapping,
-        }
-        op = OpId("openvino", "Interpolate", "opset4")
-        return ctx.emitter.emit_many(op, inputs, attributes, 1)[0]
+        how = {"mode": "linear_onnx", "coordinate_transformation_mode": mapping}
+        return interpolate(ctx, operand(ctx, self.data), before, after, **how)
 
     def summary(self, layer: Layer) -> str:
         values = layer.attributes

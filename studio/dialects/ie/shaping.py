@@ -51,7 +51,7 @@ class Rearranging(Op):
         return ""
 
 
-def _axis(ctx: LayerContext, spec: Attribute[int], rank: int) -> int:
+def axis_of(ctx: LayerContext, spec: Attribute[int], rank: int) -> int:
     try:
         return shape_rules.normalise_axis(ctx.attr(spec), rank)
     except Invalid as invalid:
@@ -59,7 +59,17 @@ def _axis(ctx: LayerContext, spec: Attribute[int], rank: int) -> int:
         raise
 
 
-def _reshape_to_output(ctx: LowerContext, data: Value) -> Value:
+def merged_axes(ctx: LayerContext, axis: Attribute[int], end_axis: Attribute[int]) -> Shape:
+    """The first input's shape, with this range of axes as one."""
+    shape = ctx.shape(0)
+    first, last = axis_of(ctx, axis, len(shape)), axis_of(ctx, end_axis, len(shape))
+    if first > last:
+        message = f"The first axis to merge, {first}, comes after the last, {last}."
+        raise Invalid("bad-axis", message, "Swap axis and end_axis.", end_axis)
+    return (*shape[:first], element_count(shape[first : last + 1]), *shape[last + 1 :])
+
+
+def reshape_to_output(ctx: LowerContext, data: Value) -> Value:
     before, after = ctx.type(0).shape or (), ctx.output_type().shape
     target = [
         size if isinstance(size, int) else 0 if before[axis : axis + 1] == (size,) else -1
@@ -92,7 +102,7 @@ class Reshape(Rearranging):
     def lower(self, ctx: LowerContext) -> Value:
         target = self._given_target(ctx) if ctx.connected(self.shape) else ctx.attr(self.dim)
         if target is None:
-            return _reshape_to_output(ctx, self.operand(ctx))
+            return reshape_to_output(ctx, self.operand(ctx))
         return reshape(ctx, self.operand(ctx), target)
 
     def _given_target(self, ctx: LayerContext) -> Sequence[int] | None:
@@ -120,17 +130,13 @@ class Flatten(Rearranging):
         shape = ctx.shape(self.data)
         if target := ctx.optional(self.dim):
             return shape_rules.reshape(shape, target)
-        first, last = _axis(ctx, self.axis, len(shape)), _axis(ctx, self.end_axis, len(shape))
-        if first > last:
-            message = f"The first axis to merge, {first}, comes after the last, {last}."
-            raise Invalid("bad-axis", message, "Swap axis and end_axis.", self.end_axis)
-        return (*shape[:first], element_count(shape[first : last + 1]), *shape[last + 1 :])
+        return merged_axes(ctx, self.axis, self.end_axis)
 
     def infer(self, ctx: InferContext) -> Inferred:
         return moved(ctx, self.data, self.output_shape(ctx))
 
     def lower(self, ctx: LowerContext) -> Value:
-        return _reshape_to_output(ctx, self.operand(ctx))
+        return reshape_to_output(ctx, self.operand(ctx))
 
 
 @DIALECT.op("Permute")
@@ -158,7 +164,7 @@ class Concat(Rearranging):
     def infer(self, ctx: InferContext) -> Inferred:
         first, *others = operand_slots(ctx, self.data) or [0]
         shape = ctx.shape(first)
-        axis = _axis(ctx, self.axis, len(shape))
+        axis = axis_of(ctx, self.axis, len(shape))
         for slot in others:
             with ctx.blaming(slot):
                 shape = shape_rules.concatenate(shape, ctx.shape(slot), axis)
@@ -188,7 +194,7 @@ class Split(Rearranging):
 
     def infer(self, ctx: InferContext) -> Inferred:
         shape = ctx.shape(self.data)
-        axis = _axis(ctx, self.axis, len(shape))
+        axis = axis_of(ctx, self.axis, len(shape))
         return [
             moved(ctx, self.data, (*shape[:axis], size, *shape[axis + 1 :]))
             for size in self._part_sizes(ctx, shape[axis])

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from studio.graph import Dim, ElementType, Role, Shape, Tensor, TensorType
+from studio.graph import Dim, ElementType, OpId, Role, Shape, Tensor, TensorType
 from studio.ops import InferContext, Input, Invalid, LayerContext, LowerContext, Undetermined, Value
 from studio.ops.inference import PortRef
 from studio.ops.specs import WeightPlan
@@ -25,9 +25,9 @@ def floats(shape: Shape | None) -> TensorType:
 
 
 def moved(ctx: LayerContext, port: PortRef, shape: Shape | None) -> TensorType:
-    """The result of a layer that only rearranges its input, and so keeps integers."""
+    """The result of a layer that only rearranges its input, which is int32 or float32."""
     element = ctx.type(port).element
-    return TensorType(element and computed(element), shape)
+    return TensorType(element if element in (None, ElementType.INT32) else FLOAT32, shape)
 
 
 @contextmanager
@@ -62,6 +62,16 @@ def operand(ctx: LowerContext, port: PortRef, element: ElementType | None = FLOA
 def reshape(ctx: LowerContext, value: Value, shape: Sequence[int]) -> Value:
     """As in Caffe, 0 keeps a size and -1 takes what is left."""
     return ctx.emit("Reshape", value, ctx.ints(shape), special_zero=True)
+
+
+def interpolate(
+    ctx: LowerContext, value: Value, before: Sequence[int], after: Sequence[int], **how: object
+) -> Value:
+    """Resizes the spatial axes. `how` are attributes of Interpolate-4."""
+    scales = ctx.constant([new / old for old, new in zip(before, after, strict=True)], FLOAT32)
+    inputs = [value, ctx.ints(after), scales, ctx.ints(range(2, 2 + len(after)))]
+    op = OpId("openvino", "Interpolate", "opset4")
+    return ctx.emitter.emit_many(op, inputs, {"shape_calculation_mode": "sizes", **how}, 1)[0]
 
 
 def weights(ctx: LowerContext, port: Input, shape: Sequence[int]) -> Value:

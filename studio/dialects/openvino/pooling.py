@@ -3,20 +3,25 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import numeric_element
 from studio.dialects.openvino.windows import (
     WindowAxis,
     Windowed,
     describe_window,
+    fixed_pads,
+    onnx_padding,
     onnx_window,
     output_sizes,
+    padded,
     per_axis,
 )
-from studio.graph import Array, Dim, Layer, Shape, TensorType
+from studio.graph import Array, Dim, ElementType, Layer, Shape, TensorType
 from studio.ops import (
     Attribute,
     Category,
@@ -24,9 +29,11 @@ from studio.ops import (
     Inferred,
     LayerContext,
     LowerContext,
+    Output,
     Value,
 )
-from studio.ops.values import BOOL, INTS, STRING
+from studio.ops.shape_rules import normalise_axis
+from studio.ops.values import BOOL, ELEMENT, INT, INTS, STRING
 
 
 class Pooling(Windowed):
@@ -42,6 +49,9 @@ class Pooling(Windowed):
     )
 
     def infer(self, ctx: InferContext) -> Inferred:
+        return self.pooled_type(ctx)
+
+    def pooled_type(self, ctx: InferContext) -> TensorType:
         element = numeric_element(ctx, self.data)
         shape, window = self._geometry(ctx)
         with ctx.blaming(self.kernel):
@@ -54,10 +64,17 @@ class Pooling(Windowed):
         else:
             shape = ctx.shape(self.data, 3, 5)
         kernel = per_axis(ctx, self.kernel, len(shape) - 2, 1)
-        window = self.axes(ctx, kernel, ceil=ctx.attr(self.rounding_type) == "ceil")
+        rounding = ctx.attr(self.rounding_type)
+        window = self.axes(ctx, kernel, self.spacing(ctx, len(kernel)), rounding != "floor")
+        window = [replace(axis, trim=rounding == "ceil_torch") for axis in window]
         return shape, list(map(_rounded_after_padding, window, shape[2:]))
 
-    def lower(self, ctx: LowerContext) -> Value:
+    def spacing(self, ctx: LayerContext, rank: int) -> Sequence[int] | None:
+        """The dilations, in a revision that has them."""
+        dilations = self.attributes.get("dilations")
+        return dilations and per_axis(ctx, dilations, rank, 1)
+
+    def lower(self, ctx: LowerContext) -> Sequence[Value]:
         shape, window = self._geometry(ctx)
         sizes = shape[2:]
         floored = [_floored(ctx, axis, size) for axis, size in zip(window, sizes, strict=True)]
@@ -69,7 +86,11 @@ class Pooling(Windowed):
         if not any(empty):
             return pooled
         pads = ctx.ints([0] * (len(shape) + 2) + empty)
-        return ctx.emit("Pad", pooled, pads, self.of_nothing(ctx, pooled))
+        values, *indices = pooled
+        return [
+            ctx.emit("Pad", values, pads, ctx.like(self.of_nothing(values), values)),
+            *(ctx.emit("Pad", item, pads) for item in indices),
+        ]
 
     def pool(
         self,
@@ -77,15 +98,31 @@ class Pooling(Windowed):
         window: Sequence[WindowAxis],
         floored: Sequence[WindowAxis],
         sizes: Shape,
-    ) -> Value:
+    ) -> Sequence[Value]:
         raise NotImplementedError
 
-    def of_nothing(self, ctx: LowerContext, pooled: Value) -> Value:
+    def of_nothing(self, values: Value) -> Any:
         """The result for a window that lies wholly beyond the data."""
-        return ctx.like(0, pooled)
+        return 0
 
     def summary(self, layer: Layer) -> str:
         return describe_window(layer, layer.attributes.get("kernel"))
+
+
+_DILATIONS = Attribute(
+    INTS, key="dilations", initial=(1, 1), minimum=1, doc="The spacing of a window's taps."
+)
+_TORCH_ROUNDING = replace(
+    Pooling.rounding_type,
+    choices=("floor", "ceil", "ceil_torch"),
+    doc="With ceil, a last window may hang over the end; with ceil_torch, if it starts in the data.",
+)
+INDEX_TYPE = Attribute(
+    ELEMENT,
+    key="index_element_type",
+    default=ElementType.INT64,
+    choices=(ElementType.INT64, ElementType.INT32),
+)
 
 
 @DIALECT.op("MaxPool")
@@ -98,15 +135,71 @@ class MaxPool(Pooling):
         window: Sequence[WindowAxis],
         floored: Sequence[WindowAxis],
         sizes: Shape,
-    ) -> Value:
-        return ctx.emit("MaxPool", ctx.value(self.data), **onnx_window(ctx, floored, sizes))
+    ) -> Sequence[Value]:
+        return self.largest(ctx, floored, sizes, 1)
 
-    def of_nothing(self, ctx: LowerContext, pooled: Value) -> Value:
-        element = pooled.type.element
+    def largest(
+        self, ctx: LowerContext, window: Sequence[WindowAxis], sizes: Shape, outputs: int
+    ) -> Sequence[Value]:
+        """The values and, as a second output, their places in the flattened data."""
+        data, attributes = ctx.value(self.data), onnx_window(window)
+        if (padding := _own_padding(window, sizes)) is not None:
+            return ctx.emitter.emit_many("MaxPool", [data], attributes | padding, outputs)
+        larger = padded(ctx, data, window, sizes, self.of_nothing(data))
+        values, *indices = ctx.emitter.emit_many("MaxPool", [larger], attributes, outputs)
+        if not indices:
+            return [values]
+        places = padded(ctx, numbered(ctx, ctx.emit("Shape", data)), window, sizes)
+        return [values, ctx.emit("Gather", ctx.emit("Reshape", places, ctx.ints([-1])), *indices)]
+
+    def of_nothing(self, values: Value) -> Any:
+        element = values.type.element
         if element is None or not element.is_native:
-            return ctx.like(-np.inf, pooled)
-        limits = np.finfo(element.dtype) if element.is_float else np.iinfo(element.dtype)
-        return ctx.like(limits.min, pooled)
+            return -np.inf
+        return (np.finfo(element.dtype) if element.is_float else np.iinfo(element.dtype)).min
+
+
+@DIALECT.op("MaxPool", opset=8)
+class MaxPool8(MaxPool):
+    """The largest value in each window, and where it lies (MaxPool-8)."""
+
+    indices = Output()
+    dilations = _DILATIONS
+    index_element_type = INDEX_TYPE
+    axis = Attribute(INT, default=0, doc="Indices count through the axes from this one on.")
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        values = self.pooled_type(ctx)
+        with ctx.blaming(self.axis):
+            normalise_axis(ctx.attr(self.axis), len(values.shape or ()))
+        return [values, values.with_element(ctx.attr(self.index_element_type))]
+
+    def lower(self, ctx: LowerContext) -> Sequence[Value]:
+        values, *indices = super().lower(ctx)
+        return [values, *(indices or [ctx.ints([])])]
+
+    def pool(
+        self,
+        ctx: LowerContext,
+        window: Sequence[WindowAxis],
+        floored: Sequence[WindowAxis],
+        sizes: Shape,
+    ) -> Sequence[Value]:
+        # ONNX Runtime pools far more slowly when it gives indices.
+        if not indices_are_read(ctx):
+            return self.largest(ctx, floored, sizes, 1)
+        values, indices = self.largest(ctx, floored, sizes, 2)
+        if axis := ctx.attr(self.axis) % (len(sizes) + 2):
+            counted = ctx.emit("Shape", ctx.value(self.data), start=axis)
+            indices = ctx.emit("Mod", indices, ctx.emit("ReduceProd", counted))
+        return [values, folding.cast(ctx, indices, ctx.attr(self.index_element_type))]
+
+
+@DIALECT.op("MaxPool", opset=14)
+class MaxPool14(MaxPool8):
+    """The largest value in each window, and where it lies (MaxPool-14)."""
+
+    rounding_type = _TORCH_ROUNDING
 
 
 @DIALECT.op("AvgPool")
@@ -126,28 +219,75 @@ class AvgPool(Pooling):
         window: Sequence[WindowAxis],
         floored: Sequence[WindowAxis],
         sizes: Shape,
-    ) -> Value:
-        padded = any(a.explicit_pads(size) != (0, 0) for a, size in zip(window, sizes, strict=True))
-        counts_pads = padded and not ctx.attr(self.exclude_pad)
-        attributes = onnx_window(ctx, floored, sizes)
-        mean = ctx.emit(
-            "AveragePool", ctx.value(self.data), count_include_pad=int(counts_pads), **attributes
-        )
+    ) -> Sequence[Value]:
+        pads = fixed_pads(window, sizes)
+        counts_pads = (pads is None or any(pads)) and not ctx.attr(self.exclude_pad)
+        mean = self._mean(ctx, floored, sizes, counts_pads)
         if not counts_pads or ctx.attr(self.count_overhang):
-            return mean
+            return [mean]
         factors = [
             _overhang_factors(ctx, *each) for each in zip(window, floored, sizes, strict=True)
         ]
         correction = functools.reduce(np.multiply.outer, factors)
         if (correction == 1).all():
-            return mean
-        return ctx.emit("Mul", mean, ctx.like(correction, mean))
+            return [mean]
+        return [ctx.emit("Mul", mean, ctx.like(correction, mean))]
+
+    def _mean(
+        self, ctx: LowerContext, window: Sequence[WindowAxis], sizes: Shape, counts_pads: bool
+    ) -> Value:
+        data, attributes = ctx.value(self.data), onnx_window(window)
+        if (padding := _own_padding(window, sizes)) is not None:
+            attributes |= padding
+            return ctx.emit("AveragePool", data, count_include_pad=int(counts_pads), **attributes)
+
+        def mean_of(value: Value) -> Value:
+            larger = padded(ctx, value, window, sizes)
+            return ctx.emit("AveragePool", larger, count_include_pad=1, **attributes)
+
+        if counts_pads:
+            return mean_of(data)
+        plane = ctx.emit("Concat", ctx.ints([1, 1]), ctx.emit("Shape", data, start=2), axis=0)
+        share_of_data = mean_of(ctx.emit("Expand", ctx.like(1, data), plane))
+        return ctx.emit("Div", mean_of(data), share_of_data)
+
+
+@DIALECT.op("AvgPool", opset=14)
+class AvgPool14(AvgPool):
+    """The mean of each window (AvgPool-14)."""
+
+    rounding_type = _TORCH_ROUNDING
+
+
+@DIALECT.op("AvgPool", opset=16)
+class AvgPool16(AvgPool14):
+    """The mean of each window, which may be dilated (AvgPool-16)."""
+
+    dilations = _DILATIONS
+
+
+def indices_are_read(ctx: LowerContext) -> bool:
+    return any(ctx.source.network.targets_of(port) for port in ctx.layer.outputs[1:])
+
+
+def numbered(ctx: LowerContext, shape: Value) -> Value:
+    """A tensor of this shape that holds 0, 1, 2 and so on."""
+    count = ctx.emit("ReduceProd", shape, keepdims=0)
+    return ctx.emit("Reshape", ctx.emit("Range", ctx.ints(0), count, ctx.ints(1)), shape)
+
+
+def _own_padding(window: Sequence[WindowAxis], sizes: Shape) -> dict[str, Any] | None:
+    """ONNX Runtime's pooling takes only pads below the kernel's size, even if that is dilated."""
+    pads = fixed_pads(window, sizes) or ()
+    if any(pad >= axis.kernel for pad, axis in zip(pads, [*window, *window], strict=False)):
+        return None
+    return onnx_padding(window, sizes)
 
 
 def _rounded_after_padding(axis: WindowAxis, size: Dim) -> WindowAxis:
     """OpenVINO rounds up even after "same" padding, which adds a window if windows leave gaps."""
     pads = axis.explicit_pads(size)
-    if axis.is_same and axis.ceil and axis.kernel < axis.stride and pads:
+    if axis.is_same and axis.ceil and axis.span < axis.stride and pads:
         return replace(axis, pads=pads, auto_pad="explicit")
     return axis
 
@@ -155,19 +295,23 @@ def _rounded_after_padding(axis: WindowAxis, size: Dim) -> WindowAxis:
 def _floored(ctx: LowerContext, axis: WindowAxis, size: Dim) -> WindowAxis:
     """The same windows without rounding up, less the last ones that touch no data."""
     if axis.is_same:
+        if axis.ceil and not axis.trim and axis.span < axis.stride:
+            ctx.refuse("rounding up after this automatic padding needs an input of a fixed size")
         return axis
     begin, end = axis.pads
     if not isinstance(size, int):
-        end += axis.stride - 1 if axis.ceil else 0
-    elif isinstance(count := axis.count(size), int) and (axis.ceil or end >= axis.kernel):
+        if axis.ceil:
+            hanging = end + axis.stride - 1
+            end = min(hanging, max(end, axis.span - 1)) if axis.trim else hanging
+    elif isinstance(count := axis.count(size), int) and (axis.ceil or end >= axis.span):
         touching = min(count, -(-(size + begin) // axis.stride))
-        needed = (touching - 1) * axis.stride + axis.kernel - size - begin
-        end = max(needed, end if end < axis.kernel and touching == count else 0)
-    if begin >= axis.kernel:
+        needed = (touching - 1) * axis.stride + axis.span - size - begin
+        end = max(needed, end if end < axis.span and touching == count else 0)
+    if begin >= axis.span:
         ctx.refuse("its first window lies wholly in the padding; use less padding")
-    if end >= axis.kernel:
+    if end >= axis.span:
         ctx.refuse("its last window may lie wholly in the padding; give the input a fixed size")
-    return replace(axis, pads=(begin, end), auto_pad="explicit", ceil=False)
+    return replace(axis, pads=(begin, end), auto_pad="explicit", ceil=False, trim=False)
 
 
 def _overhang_factors(ctx: LowerContext, axis: WindowAxis, floored: WindowAxis, size: Dim) -> Array:

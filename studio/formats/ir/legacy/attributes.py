@@ -16,8 +16,11 @@ _REQUIRED = {
     "PriorBoxClustered": ("clip", "width", "height"),
     "DetectionOutput": ("confidence_threshold",),
     "StridedSlice": ("begin_mask", "end_mask"),
+    "Gather": ("axis",),
+    "ArgMax": ("out_max_val",),
+    "MVN": ("across_channels", "normalize_variance"),
 }
-_AXIS_FROM_FRONT = ("SoftMax", "Concat", "Split", "Flatten")
+_AXIS_FROM_FRONT = ("SoftMax", "Concat", "Split", "Flatten", "Tile")
 
 
 def write_attributes(element: Element, layer: Layer, batch: Dims, version: int) -> None:
@@ -47,6 +50,18 @@ def _as_the_engine_needs(stated: LayerElement, layer: Layer) -> Values:
         wanted["axis"] += len(stated.input_dims[0])
     if wanted.get("auto_pad") == "explicit":
         del wanted["auto_pad"]  # the engine takes any word that it does not know for "same"
+    if "keep_dims" in op.attributes:
+        wanted.setdefault("keep_dims", True)
+    if op.id.name == "BinaryConvolution":
+        wanted["input"] = stated.input_dims[0][1]
+    if op.id.name == "Crop" and (
+        wanted.get("offset") or wanted.get("dim") or stated.input_dims[1:]
+    ):
+        # The engine would join the two spellings of the start.
+        begin, _ = wanted.pop("crop_begin", None), wanted.pop("crop_end", None)
+        wanted["offset"] = wanted.get("offset") or begin
+        sizes = tuple(stated.output_dims[0][axis] for axis in wanted["axis"])
+        wanted["dim"] = None if stated.input_dims[1:] else sizes
     if op.id.name == "Reshape" and len(stated.inputs) > 1:
         wanted.pop("dim", None)
     return {key: value for key, value in wanted.items() if value != () and value is not None}

@@ -58,14 +58,11 @@ def blob_element(blob: Element, layer: Element, net: Element) -> ElementType:
 def shaped(
     storage: bytes | FileSlice | MissingSlice, element: ElementType, shape: Dims | None
 ) -> Tensor:
-    """A tensor of this shape, in which one size may be -1; a flat one if the bytes disagree."""
+    """A tensor of this shape, or a flat one if the bytes disagree."""
     size = len(storage) if isinstance(storage, bytes) else storage.size
     count, rest = divmod(size, element.byte_size(1))
     if rest:
         return Tensor(ElementType.UINT8, (size,), storage)
-    if shape is not None:
-        others = math.prod(dim for dim in shape if dim != -1)
-        shape = tuple(count // max(others, 1) if dim == -1 else dim for dim in shape)
-        if math.prod(shape) == count and min(shape, default=0) >= 0:
-            return Tensor(element, shape, storage)
+    if shape is not None and math.prod(shape) == count and min(shape, default=0) >= 0:
+        return Tensor(element, shape, storage)
     return Tensor(element, (count,), storage)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from studio.dialects.ie.resampling import Resample
 from studio.dialects.ie.resizing import Interp, Pooling
 from studio.dialects.ie.shaping import Flatten, Reshape, Split
 from studio.dialects.ie.state import Memory
@@ -50,6 +51,10 @@ def _interp_size(ctx: LayerContext, shape: Dims, outputs: list[Dims]) -> Values:
     return {"height": outputs[0][2], "width": outputs[0][3]}
 
 
+def _resample_sizes(ctx: LayerContext, shape: Dims, outputs: list[Dims]) -> Values:
+    return {} if _gives(ctx, {}, outputs[0]) else {"sizes": outputs[0][2:]}
+
+
 def _split_sizes(ctx: LayerContext, shape: Dims, outputs: list[Dims]) -> Values:
     axis = ctx.attr(Split.axis)
     sizes = tuple(dims[axis] for dims in outputs if -len(dims) <= axis < len(dims))
@@ -69,6 +74,7 @@ def _target(ctx: LayerContext, shape: Dims, outputs: list[Dims]) -> Values:
 _RULES: dict[type, Rule] = {
     Pooling: _rounding,
     Interp: _interp_size,
+    Resample: _resample_sizes,
     Split: _split_sizes,
     Flatten: _target,
     Reshape: _target,

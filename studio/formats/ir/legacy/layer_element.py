@@ -10,14 +10,19 @@ from studio.analysis import Analysis
 from studio.dialects.ie import DIALECT
 from studio.dialects.ie.recurrent import TensorIterator
 from studio.formats.ir.legacy.implied import implied_attributes
-from studio.formats.ir.legacy.spelling import read_texts, with_window_lists
+from studio.formats.ir.legacy.spelling import read_texts
 from studio.formats.ir.topology import Dims, dims, ports
 from studio.graph import BLANK_SLOT, Layer, OpId, TensorType, Values
 from studio.ops import Attribute, Fact, InferContext, Invalid, Kind, Undetermined
-from studio.ops.values import BAD_VALUE, INT, INTS
+from studio.ops.values import BAD_VALUE
 
 # Attributes of ours that files have no text for.
-UNWRITTEN = {"Memory": ("shape",), "Split": ("sizes", "num_split"), "Flatten": ("dim",)}
+UNWRITTEN = {
+    "Memory": ("shape",),
+    "Split": ("sizes", "num_split"),
+    "Flatten": ("dim",),
+    "Resample": ("sizes",),
+}
 
 
 class LayerElement:
@@ -47,22 +52,12 @@ class LayerElement:
         return stated | dict(implied_attributes(ctx, self.output_dims) if ctx else {})
 
     def blob_shapes(self) -> Mapping[str, Dims]:
-        """The shapes that the attributes and dims give the blobs. A size of -1 is what is left."""
-        with suppress(Invalid, Undetermined, KeyError, IndexError, ValueError):
-            if self.op.kind is Kind.UNKNOWN:
-                return self._shapes_without_op()
-            if ctx := self._context(self.attributes):
+        """The shapes that the attributes and dims give the blobs."""
+        with suppress(Invalid, Undetermined):
+            if self.op.makes_weights and (ctx := self._context(self.attributes)):
                 plan = self.op.plan_weights(ctx) or {}
                 return {spec.name: wanted.shape for spec, wanted in plan.items()}
         return {}
-
-    def _shapes_without_op(self) -> Mapping[str, Dims]:
-        if self.op_id.name.lower() == "deconvolution":
-            group = max(INT.parse(self.texts.get("group", "1")), 1)
-            kernel = INTS.parse(with_window_lists(self.texts)["kernel"])
-            return {"weights": (group, self.input_dims[0][1] // group, -1, *kernel)}
-        hidden = INT.parse(self.texts["hidden_size"])
-        return {"weights": (-1, hidden, self.input_dims[0][-1] + hidden), "biases": (-1, hidden)}
 
     def _context(self, attributes: Values) -> InferContext | None:
         """The layer on its own, fed as its ports say; None if an attribute is unfit for use."""

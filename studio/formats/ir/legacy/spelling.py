@@ -22,11 +22,13 @@ _CAFFE = {
     "strides": ("stride_h", "stride_w", "stride"),
     "pads_begin": ("pad_h", "pad_w", "pad"),
 }
-_WINDOWED = ("convolution", "pooling")
+_WINDOWED = ("convolution", "deconvolution", "binaryconvolution", "pooling")
 _CROP_KEYS = ("axis", "offset", "dim")
 # Where a type has two names for an attribute: the op's, and the older one.
 _OLD_KEYS = {
     "pooling": {"rounding_type": "rounding-type"},
+    "norm": {"local-size": "local_size"},
+    "lrn": {"local-size": "local_size"},
     "detectionoutput": {"clip_before_nms": "clip"},
 }
 _LAST_XY_VERSION = 2

@@ -1,0 +1,83 @@
+"""Resampling with half-pixel centres (the legacy IR layer catalogue)."""
+
+import math
+
+import numpy as np
+
+from studio.dialects.ie.dialect import DIALECT
+from studio.dialects.ie.tensors import floats, interpolate, operand, whole_numbers
+from studio.graph import UNKNOWN, Layer, Shape, is_static
+from studio.ops import (
+    Attribute,
+    Category,
+    InferContext,
+    Inferred,
+    Input,
+    Invalid,
+    LayerContext,
+    LowerContext,
+    Op,
+    Output,
+    Value,
+)
+from studio.ops.values import BOOL, FLOAT, INTS, STRING
+
+_NEAREST, _LINEAR = (f"caffe.ResampleParameter.{name}" for name in ("NEAREST", "LINEAR"))
+
+
+@DIALECT.op("Resample")
+class Resample(Op):
+    """Resizes images or volumes by a factor, or to given sizes."""
+
+    category = Category.POOLING
+
+    data = Input()
+    shape = Input(optional=True, doc="A constant that ends in the new sizes. It overrides factor.")
+    output = Output()
+    type = Attribute(STRING, required=True, initial=_NEAREST, choices=(_NEAREST, _LINEAR))
+    factor = Attribute(FLOAT, default=1.0, initial=2.0, minimum=0, maximum=2**31)
+    sizes = Attribute(INTS, minimum=1, doc="The new spatial sizes. They override all else.")
+    antialias = Attribute(BOOL, default=False, initial=False, doc="Smooths a linear reduction.")
+
+    def output_shape(self, ctx: LayerContext) -> Shape:
+        shape = ctx.shape(self.data, 4, 5)
+        culprit: Input | Attribute[tuple[int, ...]] | Attribute[float] = self.sizes
+        sizes: Shape = ctx.optional(self.sizes) or ()
+        if not sizes and ctx.connected(self.shape):
+            given = whole_numbers(ctx, self.shape) or [UNKNOWN] * len(shape)
+            sizes, culprit = tuple(given)[2 - len(shape) :], self.shape
+        elif not sizes:
+            factor, culprit = ctx.attr(self.factor), self.factor
+            sizes = tuple(
+                math.ceil(round(size * factor, 4)) if isinstance(size, int) else UNKNOWN
+                for size in shape[2:]
+            )
+        if len(sizes) != len(shape) - 2 or any(isinstance(n, int) and n < 1 for n in sizes):
+            message = f"The new sizes {list(sizes)} do not suit {len(shape) - 2} spatial axes."
+            raise Invalid("bad-size", message, "Give each a size of at least 1.", culprit)
+        return (*shape[:2], *sizes)
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        return floats(self.output_shape(ctx))
+
+    def lower(self, ctx: LowerContext) -> Value:
+        before, after = ctx.shape(self.data)[2:], self.output_shape(ctx)[2:]
+        if not (is_static(before) and is_static(after)):
+            ctx.refuse("it needs the size of its input. Give the Input fixed sizes")
+        data, pairs = operand(ctx, self.data), list(zip(before, after, strict=True))
+        if ctx.attr(self.type) == _LINEAR:
+            if ctx.attr(self.antialias) and any(new < old for old, new in pairs):
+                return interpolate(ctx, data, before, after, mode="linear", antialias=True)
+            return interpolate(ctx, data, before, after, mode="linear_onnx")
+        if all(new % old == 0 for old, new in pairs):
+            return interpolate(ctx, data, before, after, mode="nearest")
+        # A centre may lie halfway between two pixels, where runtimes round differently.
+        for axis, (old, new) in enumerate(pairs, 2):
+            step = np.float32(old) / np.float32(new)
+            centres = np.arange(new, dtype=np.float32) * step + step / 2 - np.float32(0.5)
+            nearest = np.floor(centres.astype(np.float64) + 0.5).clip(0, old - 1)
+            data = ctx.emit("Gather", data, ctx.ints(nearest.astype(int)), ctx.ints(axis))
+        return data
+
+    def summary(self, layer: Layer) -> str:
+        return str(layer.attributes.get("type", "")).rpartition(".")[2].lower()
