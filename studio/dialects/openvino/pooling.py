@@ -1,6 +1,5 @@
 """Pooling. Rounding up becomes explicit pads, since ONNX's ceil_mode counts windows otherwise."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,7 +20,7 @@ from studio.dialects.openvino.windows import (
     padded,
     per_axis,
 )
-from studio.graph import Array, Dim, ElementType, Layer, Shape, TensorType
+from studio.graph import Dim, ElementType, Layer, Shape, TensorType
 from studio.ops import (
     Attribute,
     Category,
@@ -209,9 +208,6 @@ class AvgPool(Pooling):
     exclude_pad = Attribute(
         BOOL, key="exclude-pad", required=True, initial=True, doc="Padding does not count."
     )
-    # Where there is padding and it counts, OpenVINO also counts what ceil lets hang over its end.
-    # The engine of IR v1-v7 did not. No file has this attribute.
-    count_overhang = Attribute(BOOL, default=True, hidden=True)
 
     def pool(
         self,
@@ -222,16 +218,7 @@ class AvgPool(Pooling):
     ) -> Sequence[Value]:
         pads = fixed_pads(window, sizes)
         counts_pads = (pads is None or any(pads)) and not ctx.attr(self.exclude_pad)
-        mean = self._mean(ctx, floored, sizes, counts_pads)
-        if not counts_pads or ctx.attr(self.count_overhang):
-            return [mean]
-        factors = [
-            _overhang_factors(ctx, *each) for each in zip(window, floored, sizes, strict=True)
-        ]
-        correction = functools.reduce(np.multiply.outer, factors)
-        if (correction == 1).all():
-            return [mean]
-        return [ctx.emit("Mul", mean, ctx.like(correction, mean))]
+        return [self._mean(ctx, floored, sizes, counts_pads)]
 
     def _mean(
         self, ctx: LowerContext, window: Sequence[WindowAxis], sizes: Shape, counts_pads: bool
@@ -312,15 +299,3 @@ def _floored(ctx: LowerContext, axis: WindowAxis, size: Dim) -> WindowAxis:
     if end >= axis.span:
         ctx.refuse("its last window may lie wholly in the padding; give the input a fixed size")
     return replace(axis, pads=(begin, end), auto_pad="explicit", ceil=False, trim=False)
-
-
-def _overhang_factors(ctx: LowerContext, axis: WindowAxis, floored: WindowAxis, size: Dim) -> Array:
-    """Along one axis, what turns means that counted the overhang into ones that do not."""
-    if floored.pads[1] <= axis.pads[1]:
-        return np.ones(1)
-    count = floored.count(size)
-    if not isinstance(size, int) or not isinstance(count, int):
-        ctx.refuse("which padding counts depends on the input's size; give the input a fixed one")
-    room = size + sum(axis.pads) - np.arange(count) * axis.stride
-    factors: Array = axis.kernel / np.minimum(room, axis.kernel)
-    return factors

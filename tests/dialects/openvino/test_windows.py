@@ -44,13 +44,6 @@ def test_pooling(op, extra, padding, rounding, kernel, strides):
     assert_results(single(op, data, **attributes), np.nan_to_num(original(op, data, **attributes)))
 
 
-def test_the_old_engine_s_mean_leaves_out_the_overhang():
-    window = {"kernel": [3], "strides": [2], "pads_begin": [1], "pads_end": [1]}
-    window |= {"rounding_type": "ceil", "exclude-pad": False}
-    net = single("AvgPool", Fed(np.ones((1, 1, 6), np.float32)), count_overhang=False, **window)
-    assert_results(net, [np.float32([[[2 / 3, 1, 1, 1 / 2]]])])
-
-
 @pytest.mark.parametrize(("op", "extra"), POOLS)
 @pytest.mark.parametrize("size", [7, 8])
 @pytest.mark.parametrize("padding", [PADDINGS[0], *PADDINGS[2:]])
