@@ -14,6 +14,7 @@ from studio.ops import LowerContext, Value
 class Selection:
     images: Dim
     labels: Sequence[int]  # the classes that are reported
+    label_shift: int  # added to each in the result
     min_score: float
     max_overlap: float
     per_class: int  # candidates, before suppression
@@ -27,18 +28,18 @@ def decode_boxes(
 ) -> Value:
     """Offsets move the corners or, if `centred`, the centre and the logarithm of the size."""
     if centred:
-        low, high = _halves(ctx, priors)
+        low, high = halves(ctx, priors)
         half = ctx.like(0.5, priors)
         size = folding.calculate(ctx, "Sub", high, low)
         middle = folding.calculate(ctx, "Mul", folding.calculate(ctx, "Add", low, high), half)
-        shift, growth = _halves(ctx, offsets)
+        shift, growth = halves(ctx, offsets)
         centre = ctx.emit("Add", ctx.emit("Mul", shift, size), middle)
         reach = ctx.emit("Mul", ctx.emit("Exp", growth), folding.calculate(ctx, "Mul", size, half))
         corners = ctx.emit("Sub", centre, reach), ctx.emit("Add", centre, reach)
         boxes = ctx.emit("Concat", *corners, axis=-1)
     else:
         boxes = ctx.emit("Add", priors, offsets)
-    return _clipped(ctx, boxes) if clip else boxes
+    return clamp(ctx, boxes, 0, 1) if clip else boxes
 
 
 def list_detections(ctx: LowerContext, boxes: Value, scores: Value, wanted: Selection) -> Value:
@@ -64,7 +65,7 @@ def _candidates(
 ) -> tuple[Value, Value]:
     """Each class's best boxes [batch, labels, rank, 4] and their scores, best first."""
     by_class = folding.take(ctx, ctx.emit("Transpose", scores, perm=[0, 2, 1]), 1, wanted.labels)
-    best, indices = _top(ctx, by_class, wanted.per_class)
+    best, indices = top(ctx, by_class, ctx.ints([wanted.per_class]))
     indices = folding.unsqueeze(ctx, indices, [3])
     if boxes.type.shape and boxes.type.shape[2] == 1:
         shared = ctx.emit("Squeeze", boxes, ctx.ints([2]))
@@ -79,8 +80,7 @@ def _rows(ctx: LowerContext, boxes: Value, scores: Value, wanted: Selection) -> 
     grid = _suppress(ctx, boxes, scores, wanted)
     if wanted.per_image < classes * wanted.per_class:
         grid = folding.reshape(ctx, grid, [-1, classes * wanted.per_class])
-        best, indices = _top(ctx, grid, wanted.per_image)
-        grid = ctx.emit("ScatterElements", _vacant(ctx, grid), indices, best, axis=1)
+        grid = keep_best(ctx, grid, wanted.per_image)
     grid = folding.reshape(ctx, grid, [-1, classes, wanted.per_class])
     taken = ctx.emit("NonZero", ctx.emit("Greater", grid, ctx.like(-np.inf, grid)))
     places = ctx.emit("Transpose", taken, perm=[1, 0])
@@ -88,9 +88,9 @@ def _rows(ctx: LowerContext, boxes: Value, scores: Value, wanted: Selection) -> 
     corners = ctx.emit("GatherND", boxes, places)
     columns = [
         folding.cast(ctx, image, ElementType.FLOAT32),
-        ctx.emit("Gather", ctx.like(wanted.labels, scores), label),
+        ctx.emit("Gather", ctx.like(np.add(wanted.labels, wanted.label_shift), scores), label),
         folding.unsqueeze(ctx, ctx.emit("GatherND", scores, places), [1]),
-        _clipped(ctx, corners) if wanted.clip else corners,
+        clamp(ctx, corners, 0, 1) if wanted.clip else corners,
     ]
     return ctx.emit("Concat", *columns, axis=1)
 
@@ -98,7 +98,7 @@ def _rows(ctx: LowerContext, boxes: Value, scores: Value, wanted: Selection) -> 
 def _suppress(ctx: LowerContext, boxes: Value, scores: Value, wanted: Selection) -> Value:
     """The scores, with -inf for each box that is too weak or overlaps a better one."""
     # Each class has its own candidates, so each goes in as an image with a single class.
-    low, high = _halves(ctx, folding.reshape(ctx, boxes, [-1, wanted.per_class, 4]))
+    low, high = halves(ctx, folding.reshape(ctx, boxes, [-1, wanted.per_class, 4]))
     scores = folding.reshape(ctx, scores, [-1, 1, wanted.per_class])
     # A box that is inside out overlaps nothing, whereas ONNX would turn it round.
     upright = ctx.emit("Concat", low, ctx.emit("Max", low, high), axis=-1)
@@ -113,17 +113,35 @@ def _suppress(ctx: LowerContext, boxes: Value, scores: Value, wanted: Selection)
     return ctx.emit("ScatterND", _vacant(ctx, scores), kept, ctx.emit("GatherND", scores, kept))
 
 
-def _top(ctx: LowerContext, scores: Value, count: int) -> tuple[Value, ...]:
-    return ctx.emitter.emit_many("TopK", [scores, ctx.ints([count])], {}, 2)
+def top(ctx: LowerContext, scores: Value, count: Value) -> tuple[Value, ...]:
+    return ctx.emitter.emit_many("TopK", [scores, count], {}, 2)
+
+
+def keep_best(ctx: LowerContext, scores: Value, count: int) -> Value:
+    """The scores, with -inf for all but the best along the last axis."""
+    best, indices = top(ctx, scores, ctx.ints([count]))
+    return ctx.emit("ScatterElements", _vacant(ctx, scores), indices, best, axis=-1)
 
 
 def _vacant(ctx: LowerContext, scores: Value) -> Value:
     return ctx.emit("Expand", ctx.like(-np.inf, scores), ctx.emit("Shape", scores))
 
 
-def _halves(ctx: LowerContext, boxes: Value) -> tuple[Value, Value]:
+def halves(ctx: LowerContext, boxes: Value) -> tuple[Value, Value]:
     return folding.cut(ctx, boxes, -1, 0, 2), folding.cut(ctx, boxes, -1, 2, 4)
 
 
-def _clipped(ctx: LowerContext, boxes: Value) -> Value:
-    return ctx.emit("Clip", boxes, ctx.like(0, boxes), ctx.like(1, boxes))
+def clamp(ctx: LowerContext, value: Value, low: float, high: float) -> Value:
+    if (array := folding.contents(value)) is not None:
+        return ctx.like(array.clip(low, high), value)
+    return ctx.emit("Clip", value, ctx.like(low, value), ctx.like(high, value))
+
+
+def cell_positions(ctx: LowerContext, count: Value, trailing: int) -> Value:
+    """0, 1, 2… as float32, followed by axes of size 1. `count` is a list of one."""
+    if (known := folding.contents(count)) is not None:
+        positions = ctx.constant(np.arange(known.item()), ElementType.FLOAT32)
+    else:
+        stop = folding.cast(ctx, ctx.emit("Squeeze", count, ctx.ints([0])), ElementType.FLOAT32)
+        positions = ctx.emit("Range", ctx.like(0, stop), stop, ctx.like(1, stop))
+    return folding.unsqueeze(ctx, positions, range(1, trailing + 1))

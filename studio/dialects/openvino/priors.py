@@ -1,12 +1,15 @@
 """The fixed boxes that a single-shot detector refines."""
 
+import functools
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import numpy as np
-
+from studio.dialects import folding
+from studio.dialects.openvino.boxes import cell_positions, clamp, halves
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.operands import constant_ints, require_integer_lists
-from studio.graph import UNKNOWN, Array, Dim, ElementType, TensorType
+from studio.dialects.openvino.operands import known_ints, require_integer_lists
+from studio.graph import UNKNOWN, Dim, ElementType, TensorType
 from studio.ops import (
     Attribute,
     Category,
@@ -23,6 +26,19 @@ from studio.ops import (
 from studio.ops.values import BOOL, FLOAT, FLOATS
 
 Pair = tuple[float, float]  # x, y
+Box = tuple[float, float, float, float]  # x1, y1, x2, y2, from the centre of a cell
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Lengths are pixels or, if `relative`, fractions of the image's height."""
+
+    boxes: Sequence[Box]
+    steps: Pair | None  # None: image size / map size
+    offset: float
+    relative: bool = False
+    square_cells: bool = False  # without steps: the vertical one serves both axes
+    confined: bool = False  # whether the boxes end at the image's edges, even without clip
 
 
 class PriorRules(Op):
@@ -116,22 +132,39 @@ class Priors(PriorRules):
         height, width = ctx.dims(self.output_size) or (UNKNOWN, UNKNOWN)
         return TensorType(ElementType.FLOAT32, (2, self.value_count(ctx, height, width)))
 
-    def layout(self, ctx: LowerContext, image: Pair, cell: Pair) -> tuple[list[Pair], Pair, float]:
-        """The sizes of a cell's boxes, the steps and the offset. `cell` is image / map size."""
+    def layout(self, ctx: LowerContext) -> Layout:
         raise NotImplementedError
 
     def lower(self, ctx: LowerContext) -> Value:
-        rows, columns = constant_ints(ctx, self.output_size)
-        height, width = constant_ints(ctx, self.image_size)
-        sizes, steps, offset = self.layout(ctx, (width, height), (width / columns, height / rows))
-        cells = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1)
-        centres = ((cells + offset) * steps)[:, :, np.newaxis]
-        half = np.array(sizes) / 2
-        boxes: Array = np.concatenate([centres - half, centres + half], -1) / ([width, height] * 2)
+        """With known sizes, all of this folds into one constant."""
+        layout, calculate = self.layout(ctx), functools.partial(folding.calculate, ctx)
+        counts, image = _sizes(ctx, self.output_size), _sizes(ctx, self.image_size)
+        cells, image = (
+            folding.take(ctx, folding.cast(ctx, sizes, ElementType.FLOAT32), 0, [1, 0] * 2)
+            for sizes in (counts, image)
+        )
+        unit = folding.take(ctx, image, 0, [1]) if layout.relative else ctx.like(1, image)
+        if layout.steps:
+            steps = calculate("Mul", ctx.like(layout.steps * 2, image), unit)
+        else:
+            steps = calculate("Div", image, cells)
+            steps = folding.take(ctx, steps, 0, [1]) if layout.square_cells else steps
+        boxes = calculate("Mul", ctx.like(layout.boxes, image), unit)
+        for axis, direction in ((1, [1, 0] * 2), (0, [0, 1] * 2)):
+            places = cell_positions(ctx, folding.cut(ctx, counts, 0, axis, axis + 1), 3 - axis)
+            places = calculate("Add", places, ctx.like(layout.offset, image))
+            stride = calculate("Mul", steps, ctx.like(direction, image))
+            boxes = calculate("Add", boxes, calculate("Mul", places, stride))
+        boxes = calculate("Div", boxes, image)
         if ctx.attr(self.clip):
-            boxes = boxes.clip(0, 1)
-        variances = np.broadcast_to(ctx.attr(self.variance) or 0.1, boxes.shape)
-        return ctx.constant([boxes.ravel(), variances.ravel()], ElementType.FLOAT32)
+            boxes = clamp(ctx, boxes, 0, 1)
+        elif layout.confined:
+            low, high = halves(ctx, boxes)
+            corners = clamp(ctx, low, 0, math.inf), clamp(ctx, high, -math.inf, 1)
+            boxes = folding.concat(ctx, corners, -1)
+        zeros = calculate("Sub", boxes, boxes)
+        variances = calculate("Add", zeros, ctx.like(ctx.attr(self.variance) or 0.1, image))
+        return folding.reshape(ctx, folding.concat(ctx, [boxes, variances], 0), [2, -1])
 
 
 @DIALECT.op("PriorBox")
@@ -141,21 +174,74 @@ class PriorBox(Priors, PriorBoxRules):
     Row 0 holds x1, y1, x2, y2 as fractions of the image, and row 1 their variances.
     """
 
-    def layout(self, ctx: LowerContext, image: Pair, cell: Pair) -> tuple[list[Pair], Pair, float]:
-        if ctx.attr(self.fixed_size) or ctx.attr(self.density):
-            ctx.refuse("priors with fixed_size or density cannot be computed")
+    def squares_first(self, ctx: LowerContext) -> bool:
+        return True
+
+    def layout(self, ctx: LowerContext) -> Layout:
+        step, relative = ctx.attr(self.step), not ctx.attr(self.scale_all_sizes)
+        dense = bool(ctx.attr(self.fixed_size))
+        boxes = self._dense_boxes(ctx) if dense else self._plain_boxes(ctx)
+        if len(boxes) != (declared := self.priors_per_cell(ctx)):
+            ctx.refuse(
+                f"its sizes, ratios and densities give {len(boxes)} boxes a cell, "
+                f"but OpenVINO makes room for {declared}"
+            )
+        square = relative and step == -1
+        steps = (step, step) if step and not square else None
+        return Layout(boxes, steps, ctx.attr(self.offset) if step else 0.5, relative, square, dense)
+
+    def _plain_boxes(self, ctx: LowerContext) -> list[Box]:
         small, large = ctx.attr(self.min_size), ctx.attr(self.max_size)
-        roots = [math.sqrt(ratio) for ratio in self.ratios(ctx)[1:]]
-        step, sizes = ctx.attr(self.step), []
-        if ctx.attr(self.scale_all_sizes):
-            for index, size in enumerate(small):
-                sides = [size, *(math.sqrt(size * other) for other in large[index : index + 1])]
-                sizes += [(side, side) for side in sides] + [(size * r, size / r) for r in roots]
-        else:
-            step = cell[1] if step == -1 else step * image[1]
-            sizes = [(size * image[1], size * image[1]) for size in small]
-            sizes += [(sizes[0][0] * root, sizes[0][0] / root) for root in roots]
-        return (sizes, (step, step), ctx.attr(self.offset)) if step else (sizes, cell, 0.5)
+        ratios = self.ratios(ctx)[1:]
+        if not ctx.attr(self.scale_all_sizes):
+            return [_box(size) for size in small] + [_box(small[0], ratio) for ratio in ratios]
+        boxes = []
+        for index, size in enumerate(small):
+            squares = [_box(math.sqrt(size * other)) for other in large[index : index + 1]]
+            oblongs = [_box(size, ratio) for ratio in ratios]
+            boxes += [
+                _box(size),
+                *(squares + oblongs if self.squares_first(ctx) else oblongs + squares),
+            ]
+        return boxes
+
+    def _dense_boxes(self, ctx: LowerContext) -> list[Box]:
+        """Each fixed size repeats on a grid of density × density whole pixels."""
+        sizes, densities = ctx.attr(self.fixed_size), ctx.attr(self.density)
+        if (
+            len(sizes) != len(densities)
+            or ctx.attr(self.min_size)
+            or not ctx.attr(self.scale_all_sizes)
+        ):
+            ctx.refuse("fixed_size needs a density for each size, scale_all_sizes and no min_size")
+        boxes = []
+        for size, density in zip(sizes, map(int, densities), strict=True):
+            step = size // density
+            shifts = [step * (index + 0.5) - size // 2 for index in range(density)]
+            shapes = [_box(size, ratio) for ratio in ctx.attr(self.fixed_ratio)]
+            shapes = shapes or [_box(int(size)), *(_box(size, r) for r in self.ratios(ctx)[1:])]
+            boxes += [
+                (x1 + x, y1 + y, x2 + x, y2 + y)
+                for x1, y1, x2, y2 in shapes
+                for y in shifts
+                for x in shifts
+            ]
+        return boxes
+
+
+@DIALECT.op("PriorBox", opset=8)
+class PriorBox8(PriorBox):
+    """Boxes of given sizes and aspect ratios around each cell of a feature map (PriorBox-8).
+
+    Row 0 holds x1, y1, x2, y2 as fractions of the image, and row 1 their variances.
+    """
+
+    min_max_aspect_ratios_order = Attribute(
+        BOOL, default=True, doc="If off, the square of max_size follows the aspect ratios."
+    )
+
+    def squares_first(self, ctx: LowerContext) -> bool:
+        return ctx.attr(self.min_max_aspect_ratios_order)
 
 
 @DIALECT.op("PriorBoxClustered")
@@ -165,8 +251,19 @@ class PriorBoxClustered(Priors, PriorBoxClusteredRules):
     Row 0 holds x1, y1, x2, y2 as fractions of the image, and row 1 their variances.
     """
 
-    def layout(self, ctx: LowerContext, image: Pair, cell: Pair) -> tuple[list[Pair], Pair, float]:
+    def layout(self, ctx: LowerContext) -> Layout:
         step = ctx.attr(self.step)
         steps = ctx.attr(self.step_w) or step, ctx.attr(self.step_h) or step
-        sizes = list(zip(ctx.attr(self.width), ctx.attr(self.height), strict=True))
-        return sizes, steps if any(steps) else cell, ctx.attr(self.offset)
+        sizes = zip(ctx.attr(self.width), ctx.attr(self.height), strict=True)
+        boxes = [(-width / 2, -height / 2, width / 2, height / 2) for width, height in sizes]
+        return Layout(boxes, steps if any(steps) else None, ctx.attr(self.offset))
+
+
+def _box(size: float, ratio: float = 1) -> Box:
+    x, y = size * math.sqrt(ratio) / 2, size / math.sqrt(ratio) / 2
+    return -x, -y, x, y
+
+
+def _sizes(ctx: LowerContext, port: Input) -> Value:
+    known = known_ints(ctx, port)
+    return ctx.value(port) if known is None else ctx.ints(known)

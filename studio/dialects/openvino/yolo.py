@@ -92,7 +92,8 @@ class RegionYolo(Op):
         return f"{layer.attributes.get('classes', '?')} classes"
 
 
-@DIALECT.op("ReorgYolo", opset=2)
+# It came with opset 2, but OpenVINO reads it under opset 1 too, as early files have it.
+@DIALECT.op("ReorgYolo")
 class ReorgYolo(Op):
     """Trades height and width for channels, in Darknet's own order (ReorgYolo-2)."""
 
