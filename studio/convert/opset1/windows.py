@@ -1,6 +1,6 @@
 """Pooling, resizing and detection."""
 
-from studio.convert.opset1.rules import first_revision, rule, setting
+from studio.convert.opset1.rules import converted, first_revision, rule, setting
 from studio.graph import is_static
 from studio.ops import LowerContext, Value
 
@@ -27,11 +27,11 @@ def pool(ctx: LowerContext) -> Value:
     if setting(ctx, "rounding_type").lower() != "ceil_torch":
         return first_revision(ctx)[0]
     sizes = (ctx.output_type().shape or ())[2:]
-    for rounding in ("floor", "ceil"):
-        (pooled,) = first_revision(ctx, rounding_type=rounding)
-        if sizes and is_static(sizes) and (pooled.type.shape or ())[2:] == sizes:
-            return pooled
-    ctx.refuse("neither floor nor ceil is sure to give the sizes that ceil_torch does")
+    tried = (first_revision(ctx, rounding_type=rounding)[0] for rounding in ("floor", "ceil"))
+    fitting = [pooled for pooled in tried if (pooled.type.shape or ())[2:] == sizes]
+    if not (sizes and is_static(sizes) and fitting):
+        ctx.refuse("neither floor nor ceil is sure to give the sizes that ceil_torch does")
+    return fitting[0]
 
 
 @rule("Interpolate", 4, 11)
@@ -73,6 +73,11 @@ def prior_box(ctx: LowerContext) -> Value:
     if setting(ctx, "min_max_aspect_ratios_order") is False and setting(ctx, "max_size"):
         ctx.refuse("PriorBox-1 orders its boxes differently")
     return first_revision(ctx)[0]
+
+
+@rule("NonMaxSuppression", 3)
+def suppression(ctx: LowerContext) -> Value:
+    return converted(ctx, first_revision(ctx)[0], ctx.output_type().element)
 
 
 @rule("DetectionOutput", 8)

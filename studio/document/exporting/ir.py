@@ -20,13 +20,12 @@ from studio.runtime.failures import RunFailure
 
 
 def to_ir(version: int, request: ExportRequest) -> ExportReport:
-    from studio.convert.ir_versions import as_version, require_fixed_inputs
+    from studio.convert.ir_versions import as_version
 
     if request.opset not in (None, 1):
         raise StudioError(f"IR can be rewritten to opset 1 only, not to opset {request.opset}.")
     source, progress = request.chosen_part(), request.progress
-    is_own = format_name(source) == f"ir-v{version}"
-    if is_own and request.opset is None:
+    if format_name(source) == f"ir-v{version}" and request.opset is None:
         write_model(source, request.path, "ir", progress)
         return ExportReport(request.path, format_name(source))
     if source.dialect.name not in ("ie", "openvino"):
@@ -37,10 +36,7 @@ def to_ir(version: int, request: ExportRequest) -> ExportReport:
         findings.extend(compare_with_openvino(source, file, progress))
 
     with _in_modern_ops(source, request) as model:
-        for_old_runtime = version == 10 and not is_own
-        if for_old_runtime:
-            require_fixed_inputs(model)
-        if for_old_runtime or request.opset:
+        if version == 10 or request.opset:
             model, findings = checked_downgrade(model, progress)
         model = as_version(model, version)
         write_model(model, request.path, "ir", progress, check)
