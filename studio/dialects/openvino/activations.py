@@ -1,4 +1,4 @@
-"""Activations and other functions of one input that keep its shape."""
+"""Activation functions."""
 
 import math
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.operands import float_element, numeric_element
+from studio.dialects.openvino.following import Rule, folded, follow
+from studio.dialects.openvino.operands import choice, float_element, numeric_element
 from studio.graph import ElementType, Layer, Role, Shape, format_shape
 from studio.graph.shapes import dims_conflict, shapes_conflict
 from studio.ops import (
@@ -29,18 +30,24 @@ from studio.ops.values import FLOAT, INT
 class Unary(Op):
     category = Category.ACTIVATION
     takes_integers = False
+    onnx_op = ""  # if it is not the op's own name, capitalised
+    exact: Rule | None = None  # see `following.follow`
+    partial: Rule | None = None
 
     data = Input()
     output = Output()
 
     def infer(self, ctx: InferContext) -> Inferred:
         (numeric_element if self.takes_integers else float_element)(ctx, *self.inputs)
-        return ctx.type(self.data)
+        return follow([ctx.fact(self.data)], ctx.type(self.data), self.exact, self.partial)
 
     def lower(self, ctx: LowerContext) -> Value:
-        """For the ops that ONNX has under the same name, with the same attributes."""
+        return folded(ctx) or self.apply(ctx, ctx.value(self.data))
+
+    def apply(self, ctx: LowerContext, data: Value) -> Value:
+        """For the ops that ONNX has with the same attributes."""
         attributes = {key: ctx.attr(spec) for key, spec in self.attributes.items()}
-        return ctx.emit(self.id.name.capitalize(), ctx.value(self.data), **attributes)
+        return ctx.emit(self.onnx_op or self.id.name.capitalize(), data, **attributes)
 
 
 @DIALECT.op("ReLU")
@@ -60,18 +67,127 @@ class Tanh(Unary):
     """The hyperbolic tangent (Tanh-1)."""
 
 
-@DIALECT.op("Exp")
-class Exp(Unary):
-    """e to the power of x (Exp-1)."""
+@DIALECT.op("HSwish", opset=4)
+class HSwish(Unary):
+    """x × clamp(x + 3, 0, 6) / 6 (HSwish-4)."""
 
-    category = Category.MATH
+    onnx_op = "HardSwish"
 
 
-@DIALECT.op("Sqrt")
-class Sqrt(Unary):
-    """The square root (Sqrt-1)."""
+@DIALECT.op("HSigmoid", opset=5)
+class HSigmoid(Unary):
+    """clamp(x + 3, 0, 6) / 6 (HSigmoid-5)."""
 
-    category = Category.MATH
+    def apply(self, ctx: LowerContext, data: Value) -> Value:
+        return ctx.emit("HardSigmoid", data, alpha=1 / 6, beta=0.5)
+
+
+@DIALECT.op("Mish", opset=4)
+class Mish(Unary):
+    """x × tanh(ln(1 + exp(x))) (Mish-4)."""
+
+
+@DIALECT.op("SoftPlus", opset=4)
+class SoftPlus(Unary):
+    """ln(1 + exp(x)) (SoftPlus-4)."""
+
+
+@DIALECT.op("SoftSign", opset=9)
+class SoftSign(Unary):
+    """x / (1 + |x|) (SoftSign-9)."""
+
+
+@DIALECT.op("Gelu", opset=2)
+class Gelu(Unary):
+    """x × Φ(x), where Φ is the normal distribution function (Gelu-2)."""
+
+
+@DIALECT.op("Gelu", opset=7)
+class Gelu7(Unary):
+    """x × Φ(x), where the normal distribution function Φ is exact or approximate (Gelu-7)."""
+
+    approximation_mode = choice("ERF", "TANH")
+
+    def apply(self, ctx: LowerContext, data: Value) -> Value:
+        is_exact = ctx.attr(self.approximation_mode).upper() == "ERF"
+        return ctx.emit("Gelu", data, approximate=None if is_exact else "tanh")
+
+
+class Tuned(Unary):
+    """Its other inputs are single numbers. `usual` has those that a new layer gets."""
+
+    usual: tuple[float, ...]
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        for port in filter(ctx.connected, self.inputs[1:]):
+            ctx.require_size(port, 1, self.id.name)
+        return super().infer(ctx)
+
+    def plan_weights(self, ctx: InferContext) -> dict[Input, WeightPlan] | None:
+        element = ctx.type(self.data).element or ElementType.FLOAT32
+        pairs = zip(self.inputs[1:], self.usual, strict=True)
+        return {port: WeightPlan((), fill=fill, element=element) for port, fill in pairs}
+
+    def number(self, ctx: LowerContext, port: Input) -> Value:
+        return folding.reshape(ctx, ctx.value(port), [])
+
+    def fixed_numbers(self, ctx: LowerContext) -> list[float] | None:
+        """If they can be attributes in ONNX, which are float32."""
+        tensors = [ctx.value(port).fact.constant for port in self.inputs[1:]]
+        numbers = [float(t.array().item()) for t in tensors if t and t.element.bits <= 32]
+        return numbers if len(numbers) == len(tensors) else None
+
+
+@DIALECT.op("HardSigmoid")
+class HardSigmoid(Tuned):
+    """clamp(alpha × x + beta, 0, 1) (HardSigmoid-1)."""
+
+    usual = (0.2, 0.5)
+
+    alpha = Input(role=Role.WEIGHTS)
+    beta = Input(role=Role.WEIGHTS)
+
+    def apply(self, ctx: LowerContext, data: Value) -> Value:
+        if fixed := self.fixed_numbers(ctx):
+            return ctx.emit("HardSigmoid", data, alpha=fixed[0], beta=fixed[1])
+        scaled = ctx.emit("Mul", data, self.number(ctx, self.alpha))
+        line = ctx.emit("Add", scaled, self.number(ctx, self.beta))
+        return ctx.emit("Clip", line, ctx.like(0, data), ctx.like(1, data))
+
+
+@DIALECT.op("Selu")
+class Selu(Tuned):
+    """lambda × x where x is positive, else lambda × alpha × (exp(x) − 1) (Selu-1)."""
+
+    usual = (1.6732632, 1.050701)
+
+    alpha = Input(role=Role.WEIGHTS)
+    scale = Input(name="lambda", role=Role.WEIGHTS)
+
+    def apply(self, ctx: LowerContext, data: Value) -> Value:
+        if fixed := self.fixed_numbers(ctx):
+            return ctx.emit("Selu", data, alpha=fixed[0], gamma=fixed[1])
+        curve = ctx.emit("Sub", ctx.emit("Exp", data), ctx.like(1, data))
+        below = ctx.emit("Mul", curve, self.number(ctx, self.alpha))
+        joined = ctx.emit("Where", ctx.emit("Greater", data, ctx.like(0, data)), data, below)
+        return ctx.emit("Mul", joined, self.number(ctx, self.scale))
+
+
+@DIALECT.op("Swish", opset=4)
+class Swish(Unary):
+    """x × sigmoid(beta × x), where beta is 1 unless connected (Swish-4)."""
+
+    beta = Input(optional=True)
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        if ctx.connected(self.beta):
+            ctx.shape(self.beta, max_rank=0)
+        return super().infer(ctx)
+
+    def apply(self, ctx: LowerContext, data: Value) -> Value:
+        beta = ctx.optional_value(self.beta)
+        gate = ctx.emit("Sigmoid", ctx.emit("Mul", data, beta) if beta else data)
+        return ctx.emit("Mul", data, gate)
 
 
 @DIALECT.op("Elu")
@@ -99,6 +215,13 @@ class SoftMax8(SoftMax):
     """Turns scores into probabilities along one axis, which may count from the end (SoftMax-8)."""
 
     axis = Attribute(INT, default=1)
+
+
+@DIALECT.op("LogSoftmax", opset=5)
+class LogSoftmax(SoftMax8):
+    """The logarithm of SoftMax (LogSoftmax-5)."""
+
+    onnx_op = "LogSoftmax"
 
 
 @DIALECT.op("Clamp")

@@ -1,119 +1,86 @@
-"""Arithmetic, comparisons, logic and conversion, element by element."""
+"""Arithmetic on two inputs, element by element."""
 
-from studio.dialects import folding
+import operator
+
+import numpy as np
+
+from studio.dialects.openvino import following
 from studio.dialects.openvino.biases import fuse_bias
+from studio.dialects.openvino.broadcasting import Broadcasting
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.operands import common_element, numeric_element, wrong_element
-from studio.graph import ElementType, Layer, Shape, TensorType, format_shape
-from studio.graph.shapes import merge_shapes, shapes_conflict
+from studio.dialects.openvino.following import Rule
+from studio.dialects.openvino.operands import numeric_element
+from studio.graph import Array, ElementType, TensorType
 from studio.ops import (
     Attribute,
     Category,
-    Fact,
     InferContext,
     Inferred,
     Input,
-    Invalid,
     LowerContext,
-    Op,
     Output,
     Value,
 )
-from studio.ops.shape_rules import broadcast
-from studio.ops.values import BOOL, STRING, ValueKind
-
-ELEMENT_TYPES = {
-    "f32": ElementType.FLOAT32, "f16": ElementType.FLOAT16, "f64": ElementType.FLOAT64,
-    "bf16": ElementType.BFLOAT16, "boolean": ElementType.BOOL,
-    "i4": ElementType.INT4, "i8": ElementType.INT8, "i16": ElementType.INT16,
-    "i32": ElementType.INT32, "i64": ElementType.INT64,
-    "u4": ElementType.UINT4, "u8": ElementType.UINT8, "u16": ElementType.UINT16,
-    "u32": ElementType.UINT32, "u64": ElementType.UINT64,
-}  # fmt: skip
-_SPELLINGS = {element: spelling for spelling, element in ELEMENT_TYPES.items()}
-_ELEMENT_NAME: ValueKind[str] = ValueKind(
-    "an element type", lambda value: STRING.coerce(_SPELLINGS.get(value, value)), str
-)
+from studio.ops.values import BOOL
 
 
-@DIALECT.op("Convert")
-class Convert(Op):
-    """Changes the element type (Convert-1)."""
-
-    category = Category.MATH
-
-    data = Input()
-    output = Output()
-    destination_type = Attribute(
-        _ELEMENT_NAME, required=True, initial="f32", choices=tuple(ELEMENT_TYPES)
-    )
-
-    def infer(self, ctx: InferContext) -> Inferred:
-        fact, element = ctx.fact(self.data), ELEMENT_TYPES[ctx.attr(self.destination_type)]
-        # Shapes are often converted between these two on their way to a Reshape.
-        is_index = {fact.type.element, element} <= {ElementType.INT32, ElementType.INT64}
-        if is_index and (values := fact.values()) is not None:
-            return Fact.from_values(values, element)
-        return fact.type.with_element(element)
-
-    def lower(self, ctx: LowerContext) -> Value:
-        return folding.cast(ctx, ctx.value(self.data), ctx.output_type().element)
-
-    def summary(self, layer: Layer) -> str:
-        return f"to {layer.attributes.get('destination_type', '?')}"
-
-
-class Binary(Op):
+class Binary(Broadcasting):
     category = Category.MATH
     onnx_op = ""  # if it differs from the op's own name
+    exact: Rule | None = None  # see `following.follow`
+    partial: Rule | None = None
 
     a = Input()
     b = Input()
     output = Output()
-    auto_broadcast = Attribute(
-        STRING,
-        default="numpy",
-        choices=("numpy", "none", "pdpd"),
-        doc="How inputs of different shapes are matched. With none, they must be equal.",
-    )
 
     def element(self, ctx: InferContext) -> ElementType | None:
         return numeric_element(ctx, self.a, self.b)
 
-    def infer(self, ctx: InferContext) -> Inferred:
-        element = self.element(ctx)
-        with ctx.blaming(self.b):
-            return TensorType(element, self._shape(ctx))
+    def rules(self, ctx: InferContext) -> tuple[Rule | None, Rule | None]:
+        return self.exact, self.partial
 
-    def _shape(self, ctx: InferContext) -> Shape | None:
-        first, second = ctx.type(self.a).shape, ctx.type(self.b).shape
-        rule = ctx.attr(self.auto_broadcast)
-        if rule == "numpy":
-            return None if first is None or second is None else broadcast(first, second)
-        if rule == "pdpd":
-            return first
-        if shapes_conflict(first, second):
-            raise Invalid(
-                "broadcast-mismatch",
-                f"{format_shape(first)} and {format_shape(second)} differ.",
-                "Make them equal, or set auto_broadcast to numpy.",
-            )
-        return merge_shapes(first, second)
+    def infer(self, ctx: InferContext) -> Inferred:
+        type = TensorType(self.element(ctx), self.common_shape(ctx, self.a, self.b))
+        if self.is_pdpd(ctx):
+            return type
+        return following.follow(following.input_facts(ctx), type, *self.rules(ctx))
 
     def lower(self, ctx: LowerContext) -> Value:
-        if ctx.attr(self.auto_broadcast) == "pdpd":
-            ctx.refuse("the broadcasting rule pdpd cannot be computed; use numpy")
-        return self.combine(ctx, ctx.value(self.a), ctx.value(self.b))
+        return following.folded(ctx) or self.combine(
+            ctx, ctx.value(self.a), self.aligned(ctx, self.a, self.b)
+        )
 
     def combine(self, ctx: LowerContext, a: Value, b: Value) -> Value:
         return ctx.emit(self.onnx_op or self.id.name, a, b)
+
+
+def _is_integer(type: TensorType) -> bool:
+    return type.element is not None and type.element.is_integer
+
+
+def _divisor(values: Array) -> Array:
+    if not values.all():
+        raise ZeroDivisionError
+    return values
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if exponent.dtype.kind == "i" and (exponent < 0).any():
+        raise ArithmeticError
+    return np.asarray(base**exponent)
 
 
 @DIALECT.op("Add")
 class Add(Binary):
     """a + b (Add-1)."""
 
+    exact = staticmethod(np.add)
+    partial = staticmethod(operator.add)
+
     def combine(self, ctx: LowerContext, a: Value, b: Value) -> Value:
+        if self.is_pdpd(ctx):
+            return super().combine(ctx, a, b)
         fused = fuse_bias(ctx, self.a, self.b) or fuse_bias(ctx, self.b, self.a)
         return fused or super().combine(ctx, a, b)
 
@@ -122,6 +89,8 @@ class Add(Binary):
 class Subtract(Binary):
     """a − b (Subtract-1)."""
 
+    exact = staticmethod(np.subtract)
+    partial = staticmethod(operator.sub)
     onnx_op = "Sub"
 
 
@@ -129,6 +98,8 @@ class Subtract(Binary):
 class Multiply(Binary):
     """a × b (Multiply-1)."""
 
+    exact = staticmethod(np.multiply)
+    partial = staticmethod(operator.mul)
     onnx_op = "Mul"
 
 
@@ -140,8 +111,15 @@ class Divide(Binary):
         BOOL, default=True, doc="Whole numbers are rounded down rather than towards zero."
     )
 
+    def rules(self, ctx: InferContext) -> tuple[Rule | None, Rule | None]:
+        if not _is_integer(ctx.type(self.a)):
+            return np.divide, None
+        if ctx.attr(self.m_pythondiv):
+            return lambda a, b: a // _divisor(b), operator.floordiv
+        return lambda a, b: (a - np.fmod(a, _divisor(b))) // b, following.truncated_quotient
+
     def combine(self, ctx: LowerContext, a: Value, b: Value) -> Value:
-        if _is_integer(a) and ctx.attr(self.m_pythondiv):
+        if _is_integer(a.type) and ctx.attr(self.m_pythondiv):
             a = ctx.emit("Sub", a, ctx.emit("Mod", a, b))
         return ctx.emit("Div", a, b)
 
@@ -150,6 +128,8 @@ class Divide(Binary):
 class Maximum(Binary):
     """The larger of a and b (Maximum-1)."""
 
+    exact = staticmethod(np.maximum)
+    partial = staticmethod(following.larger)
     onnx_op = "Max"
 
 
@@ -157,6 +137,8 @@ class Maximum(Binary):
 class Minimum(Binary):
     """The smaller of a and b (Minimum-1)."""
 
+    exact = staticmethod(np.minimum)
+    partial = staticmethod(following.smaller)
     onnx_op = "Min"
 
 
@@ -164,12 +146,15 @@ class Minimum(Binary):
 class Power(Binary):
     """a to the power of b (Power-1)."""
 
+    exact = staticmethod(_power)
     onnx_op = "Pow"
 
 
 @DIALECT.op("SquaredDifference")
 class SquaredDifference(Binary):
     """(a − b)² (SquaredDifference-1)."""
+
+    exact = staticmethod(lambda a, b: (a - b) ** 2)
 
     def combine(self, ctx: LowerContext, a: Value, b: Value) -> Value:
         difference = ctx.emit("Sub", a, b)
@@ -180,108 +165,23 @@ class SquaredDifference(Binary):
 class FloorMod(Binary):
     """The remainder of a / b, with the sign of b (FloorMod-1)."""
 
+    exact = staticmethod(lambda a, b: np.mod(a, _divisor(b)))
+
+    def rules(self, ctx: InferContext) -> tuple[Rule | None, Rule | None]:
+        return self.exact, following.remainder if _is_integer(ctx.type(self.a)) else None
+
     def combine(self, ctx: LowerContext, a: Value, b: Value) -> Value:
-        if _is_integer(a):
+        if _is_integer(a.type):
             return ctx.emit("Mod", a, b)
         quotient = ctx.emit("Floor", ctx.emit("Div", a, b))
         return ctx.emit("Sub", a, ctx.emit("Mul", quotient, b))
 
 
-class Comparison(Binary):
-    def element(self, ctx: InferContext) -> ElementType:
-        super().element(ctx)
-        return ElementType.BOOL
+@DIALECT.op("Mod")
+class Mod(Binary):
+    """The remainder of a / b, with the sign of a (Mod-1)."""
 
-
-@DIALECT.op("Equal")
-class Equal(Binary):
-    """Whether a equals b (Equal-1)."""
-
-    def element(self, ctx: InferContext) -> ElementType:
-        common_element(ctx, self.inputs)
-        return ElementType.BOOL
-
-
-@DIALECT.op("NotEqual")
-class NotEqual(Equal):
-    """Whether a differs from b (NotEqual-1)."""
+    exact = staticmethod(lambda a, b: np.fmod(a, _divisor(b)))
 
     def combine(self, ctx: LowerContext, a: Value, b: Value) -> Value:
-        return ctx.emit("Not", ctx.emit("Equal", a, b))
-
-
-@DIALECT.op("Less")
-class Less(Comparison):
-    """Whether a < b (Less-1)."""
-
-
-@DIALECT.op("LessEqual")
-class LessEqual(Comparison):
-    """Whether a ≤ b (LessEqual-1)."""
-
-    onnx_op = "LessOrEqual"
-
-
-@DIALECT.op("Greater")
-class Greater(Comparison):
-    """Whether a > b (Greater-1)."""
-
-
-@DIALECT.op("GreaterEqual")
-class GreaterEqual(Comparison):
-    """Whether a ≥ b (GreaterEqual-1)."""
-
-    onnx_op = "GreaterOrEqual"
-
-
-class Logical(Binary):
-    def element(self, ctx: InferContext) -> ElementType:
-        return _truth_element(ctx)
-
-
-@DIALECT.op("LogicalAnd")
-class LogicalAnd(Logical):
-    """Whether both a and b are true (LogicalAnd-1)."""
-
-    onnx_op = "And"
-
-
-@DIALECT.op("LogicalOr")
-class LogicalOr(Logical):
-    """Whether a or b is true (LogicalOr-1)."""
-
-    onnx_op = "Or"
-
-
-@DIALECT.op("LogicalXor")
-class LogicalXor(Logical):
-    """Whether just one of a and b is true (LogicalXor-1)."""
-
-    onnx_op = "Xor"
-
-
-@DIALECT.op("LogicalNot")
-class LogicalNot(Op):
-    """Swaps true and false (LogicalNot-1)."""
-
-    category = Category.MATH
-
-    data = Input()
-    output = Output()
-
-    def infer(self, ctx: InferContext) -> Inferred:
-        return ctx.type(self.data).with_element(_truth_element(ctx))
-
-    def lower(self, ctx: LowerContext) -> Value:
-        return ctx.emit("Not", ctx.value(self.data))
-
-
-def _is_integer(value: Value) -> bool:
-    return value.type.element is not None and value.type.element.is_integer
-
-
-def _truth_element(ctx: InferContext) -> ElementType:
-    for port in ctx.op.inputs:
-        if ctx.type(port).element not in (None, ElementType.BOOL):
-            raise wrong_element(ctx, port, "truth values")
-    return ElementType.BOOL
+        return ctx.emit("Mod", a, b, fmod=1)

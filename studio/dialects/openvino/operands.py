@@ -3,8 +3,19 @@
 from collections.abc import Iterable
 
 from studio.graph import ElementType, is_static
-from studio.ops import Invalid, LayerContext, LowerContext
+from studio.ops import Attribute, Invalid, LayerContext, LowerContext
 from studio.ops.inference import PortRef
+from studio.ops.values import STRING, ValueKind
+
+
+def choice(*choices: str, doc: str = "") -> Attribute[str]:
+    """One of some words, by default the first. OpenVINO reads them in either case."""
+    spellings = {word.lower(): word for word in choices}
+
+    def spell(word: str) -> str:
+        return spellings.get(STRING.coerce(word).lower(), word)
+
+    return Attribute(ValueKind("text", spell, spell), default=choices[0], choices=choices, doc=doc)
 
 
 def common_element(ctx: LayerContext, ports: Iterable[PortRef]) -> ElementType | None:
