@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
@@ -10,12 +11,12 @@ from studio.dialects.openvino.windows import (
     WindowAxis,
     Windowed,
     describe_window,
+    onnx_padding,
     onnx_window,
-    output_sizes,
+    padded,
     per_axis,
 )
 from studio.graph import (
-    UNKNOWN,
     ElementType,
     Layer,
     Role,
@@ -38,7 +39,10 @@ from studio.ops import (
     Value,
     WeightPlan,
 )
+from studio.ops.shape_rules import require_filled
 from studio.ops.values import INT, INTS
+
+D = TypeVar("D")
 
 
 @DIALECT.op("Convolution")
@@ -47,6 +51,7 @@ class Convolution(Windowed):
 
     category = Category.LAYER
     group_axes = 0  # how many axes the filters have before [outputs, inputs, kernel…]
+    inputs_first = False  # the filters are [inputs, outputs, kernel…] instead
 
     filters = Input(role=Role.WEIGHTS)
     dilations = Attribute(INTS, initial=(1, 1), minimum=1, doc="The spacing of a filter's taps.")
@@ -54,10 +59,10 @@ class Convolution(Windowed):
     kernel = Attribute(INTS, initial=(3, 3), minimum=1, setting=True, doc="The filters' size.")
 
     def infer(self, ctx: InferContext) -> Inferred:
-        element = numeric_element(ctx, self.data, self.filters)
+        element = self.element(ctx)
         if ctx.type(self.data).shape is None and ctx.type(self.filters).shape is None:
             return TensorType(element)
-        data, (groups, outputs, inputs, *kernel) = self._shapes(ctx)
+        data, (groups, outputs, inputs, *kernel) = self.shapes(ctx)
         if dims_conflict(data[1], expected := groups * inputs):
             raise Invalid(
                 "channel-mismatch",
@@ -66,35 +71,65 @@ class Convolution(Windowed):
                 f"Connect data with {expected} channels, or resize the filters to take {data[1]}.",
                 self.filters,
             )
+        with ctx.blaming(self.data):
+            require_filled(data, "items in its batch", "channels")
+        with ctx.blaming(self.filters):
+            require_filled((groups * outputs, inputs, *kernel), "output channels", "input channels")
         if 0 in kernel:
             message = f"The filters have the empty size {format_shape(tuple(kernel))}."
             raise Invalid("bad-kernel", message, "Give them a size of at least 1.", self.filters)
-        sizes: Shape = (UNKNOWN,) * len(kernel)
-        if is_static(taps := tuple(kernel)):
-            sizes = output_sizes(self._window(ctx, taps), data[2:])
+        sizes = self.sizes(ctx, data[2:], tuple(kernel))
+        if isinstance(data[1], int) and isinstance(inputs, int) and data[1] % inputs == 0:
+            groups = data[1] // inputs
         return TensorType(element, (data[0], groups * outputs, *sizes))
 
-    def _shapes(self, ctx: LayerContext) -> tuple[Shape, Shape]:
-        """Those of the data and of the filters, the latter always with an axis for groups."""
+    def element(self, ctx: InferContext) -> ElementType | None:
+        return numeric_element(ctx, self.data, self.filters)
+
+    def sizes(self, ctx: InferContext, data: Shape, kernel: Shape) -> Shape:
+        """Of the output's spatial axes."""
+        window = self.window(ctx, (1,) * len(kernel))
+        return tuple(map(WindowAxis.count_with, window, kernel, data))
+
+    def shapes(self, ctx: LayerContext) -> tuple[Shape, Shape]:
+        """Those of the data and of the filters, the latter as [groups, outputs, inputs, …]."""
         if ctx.type(self.data).shape is None:
             rank = len(ctx.shape(self.filters, 3 + self.group_axes, 5 + self.group_axes))
             rank -= self.group_axes
         else:
             rank = len(ctx.shape(self.data, 3, 5))
         filters = ctx.shape(self.filters, rank + self.group_axes, rank + self.group_axes)
-        return ctx.shape(self.data, rank, rank), (1,) * (1 - self.group_axes) + filters
+        return ctx.shape(self.data, rank, rank), self.grouped(ctx, filters)
 
-    def _window(self, ctx: LayerContext, kernel: Sequence[int]) -> list[WindowAxis]:
+    def grouped(self, ctx: LayerContext, filters: Shape) -> Shape:
+        groups, first, second, *kernel = (1,) * (1 - self.group_axes) + filters
+        return (groups, *self._ordered(first, second), *kernel)
+
+    def _ordered(self, outputs: D, inputs: D) -> tuple[D, D]:
+        return (inputs, outputs) if self.inputs_first else (outputs, inputs)
+
+    def stored(self, groups: int, outputs: int, inputs: int) -> tuple[int, ...]:
+        """The axes that the filters have before the kernel."""
+        return (groups,) * self.group_axes + self._ordered(outputs, inputs)
+
+    def window(self, ctx: LayerContext, kernel: Sequence[int]) -> list[WindowAxis]:
         return self.axes(ctx, kernel, per_axis(ctx, self.dilations, len(kernel), 1))
 
-    def lower(self, ctx: LowerContext) -> Value:
-        data, shape = self._shapes(ctx)
-        if not is_static(shape):
+    def onnx_filters(self, ctx: LowerContext) -> tuple[Value, int, list[WindowAxis]]:
+        """The filters without an axis for groups, the number of groups, and the window."""
+        if not is_static(shape := self.shapes(ctx)[1]):
             ctx.refuse("the shape of its filters is not known")
         groups, outputs, inputs, *kernel = shape
-        filters = folding.reshape(ctx, ctx.value(self.filters), [groups * outputs, inputs, *kernel])
-        window = onnx_window(ctx, self._window(ctx, kernel), data[2:])
-        return ctx.emit("Conv", ctx.value(self.data), filters, group=groups, **window)
+        first, second = self._ordered(outputs, inputs)
+        filters = folding.reshape(ctx, ctx.value(self.filters), [groups * first, second, *kernel])
+        return filters, groups, self.window(ctx, kernel)
+
+    def lower(self, ctx: LowerContext) -> Value:
+        filters, groups, window = self.onnx_filters(ctx)
+        data, sizes = ctx.value(self.data), self.shapes(ctx)[0][2:]
+        if (padding := onnx_padding(window, sizes)) is None:
+            data, padding = padded(ctx, data, window, sizes), {}
+        return ctx.emit("Conv", data, filters, group=groups, **onnx_window(window), **padding)
 
     def adapt(self, ctx: InferContext) -> Values:
         return {**super().adapt(ctx), **self.settings_from_weights(ctx)}
@@ -108,7 +143,7 @@ class Convolution(Windowed):
         if not isinstance(channels, int) or channels % groups or outputs % groups:
             return None
         kernel = ctx.attr(self.kernel)
-        shape = (groups,) * self.group_axes + (outputs // groups, channels // groups, *kernel)
+        shape = self.stored(groups, outputs // groups, channels // groups) + kernel
         element = ctx.type(self.data).element or ElementType.FLOAT32
         fan_in = channels // groups * math.prod(kernel)
         return {self.filters: WeightPlan(shape, fan_in=fan_in, element=element)}
@@ -117,7 +152,7 @@ class Convolution(Windowed):
         shape = ctx.type(self.filters).shape if ctx.connected(self.filters) else None
         if not is_static(shape) or 0 in shape or len(shape) < 3 + self.group_axes:
             return {}
-        groups, outputs, _, *kernel = (1,) * (1 - self.group_axes) + shape
+        groups, outputs, _, *kernel = self.grouped(ctx, shape)
         found = {"output_channels": groups * outputs, "kernel": tuple(kernel), "groups": groups}
         return {key: value for key, value in found.items() if key in self.attributes}
 

@@ -1,18 +1,24 @@
 """TensorIterator, which runs a body once for each slice of its inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from studio.dialects import folding
+from studio.dialects.openvino.bodies import (
+    ENTRIES,
+    Entry,
+    bad_map,
+    body_results,
+    operand_at,
+    passing_body,
+    result_at,
+)
 from studio.dialects.openvino.dialect import DIALECT
 from studio.graph import (
-    BLANK_SLOT,
     UNKNOWN,
     Dim,
-    InputPort,
     Layer,
-    NetworkBuilder,
     TensorType,
     is_static,
 )
@@ -25,30 +31,22 @@ from studio.ops import (
     Inferred,
     Input,
     Invalid,
-    Kind,
     LayerContext,
     LowerContext,
     Op,
     Output,
     Value,
-    dialect,
 )
 from studio.ops.shape_rules import normalise_axis
-from studio.ops.values import INT, INTS, OPAQUE, ValueKind
+from studio.ops.values import INTS, OPAQUE, ValueKind
 
 BODY = "body"
-Entry = Mapping[str, int]
-
-
-def _coerce_entries(entries: Any) -> tuple[Entry, ...]:
-    return tuple({key: INT.coerce(n) for key, n in dict(entry).items()} for entry in entries)
 
 
 def _coerce_edges(edges: Any) -> tuple[tuple[int, ...], ...]:
     return tuple(INTS.coerce((source, target)) for source, target in edges)
 
 
-_ENTRIES = ValueKind("a list of port mappings", _coerce_entries, OPAQUE.parse)
 _EDGES = ValueKind("a list of pairs of numbers", _coerce_edges, OPAQUE.parse)
 
 
@@ -73,7 +71,7 @@ class Walk:
         axis = axis if value.shape is None else normalise_axis(axis, len(value.shape))
         part_size = entry.get("part_size", abs(stride))
         if stride == 0 or part_size < 1:
-            raise _bad_map(f"A slice has stride {stride} and part_size {part_size}.")
+            raise bad_map(f"A slice has stride {stride} and part_size {part_size}.")
         start, end = (0, -1) if stride > 0 else (-1, 0)
         return Walk(axis, entry.get("start", start), entry.get("end", end), stride, part_size)
 
@@ -97,78 +95,92 @@ class Walk:
         return (high - low) // step
 
 
-class IteratorRules(Op):
-    """The ports, attributes and shape rule of a TensorIterator, whatever its body's dialect."""
+class Repeating(Op):
+    """An op that runs its body in rounds."""
 
     category = Category.CONTROL
 
-    operands = Input(name="input", variadic=True)
     results = Output(name="output", variadic=True)
     # For each input of the body: "port", and for a sliced one the fields of a Walk.
-    input_map = Attribute(_ENTRIES, required=True, initial=({"port": 0, "axis": 1},), hidden=True)
+    input_map = Attribute(ENTRIES, required=True, initial=({"port": 0, "axis": 1},), hidden=True)
     # For each output of the layer: "result", and for a concatenated one the fields of a Walk.
-    output_map = Attribute(
-        _ENTRIES, required=True, initial=({"result": 0, "axis": 1},), hidden=True
-    )
+    output_map = Attribute(ENTRIES, required=True, initial=({"result": 0, "axis": 1},), hidden=True)
     # Pairs of an output of the body and the input that it feeds from the second round on.
     back_edges = Attribute(_EDGES, default=(), hidden=True)
 
-    def template(self) -> Layer:
-        """With a body that hands each slice on."""
-        vocabulary, body = dialect(self.id.dialect), NetworkBuilder(self.id.dialect)
-        source, sink = (vocabulary.terminal(kind).id for kind in (Kind.INPUT, Kind.OUTPUT))
-        part = body.add(source, body.claim_name("part"), outputs=[BLANK_SLOT])
-        result = body.add(sink, body.claim_name("result"), inputs=[BLANK_SLOT])
-        body.connect(part.outputs[0], InputPort(result.id, 0))
-        return replace(super().template(), bodies={BODY: body.build()})
-
-    def infer(self, ctx: InferContext) -> Inferred:
-        fed, rounds = self._body_inputs(ctx)
-        body = ctx.analyse_body(BODY, fed)
-        if (count := len(body.layers_of(Kind.INPUT))) != len(fed):
-            raise _bad_map(f"The body has {count} inputs, but {len(fed)} are fed.")
-        ctx.report_body(BODY)
-        results = [body.type(layer.inputs[0]) for layer in body.layers_of(Kind.OUTPUT)]
-        for source, target in ctx.attr(self.back_edges):
-            returned, first = _result(results, source), fed[target].type
-            if returned.conflicts_with(first):
-                raise Invalid(
-                    "state-mismatch",
-                    f"A state starts as {first}, but the body gives it back as {returned}.",
-                    "Connect a first state of the shape that the body gives.",
-                    ctx.attr(self.input_map)[target]["port"],
-                )
-        outputs = []
-        for entry in ctx.attr(self.output_map):
-            result = _result(results, entry.get("result", -1))
-            if (walk := Walk.of(entry, result)) and result.shape is not None:
-                result = _resized(result, walk.axis, result.shape[walk.axis] * rounds)
-            outputs.append(result)
-        return outputs
-
-    def _body_inputs(self, ctx: InferContext) -> tuple[list[Fact], Dim]:
-        """What the body gets in each round, and the number of rounds."""
-        entries = ctx.attr(self.input_map)
+    def body_inputs(self, ctx: InferContext) -> tuple[list[Fact], Dim]:
+        """What the body gets in its first round, and the number of slices."""
         states = [target for _, target in ctx.attr(self.back_edges)]
+        entries = ctx.attr(self.input_map)
         whole = [index for index, entry in enumerate(entries) if "axis" not in entry]
-        if len(whole) == len(entries):
-            raise _bad_map("No input is sliced, so the number of rounds is open.")
         if len(set(states)) < len(states) or not set(states) <= set(whole):
-            raise _bad_map("A back edge leads to an input that is missing, sliced or fed twice.")
+            raise bad_map("A back edge leads to an input that is missing, sliced or fed twice.")
         fed: list[Fact] = []
         rounds: Dim = UNKNOWN
         for index, entry in enumerate(entries):
-            if (port := entry.get("port", -1)) not in range(len(ctx.inputs)):
-                raise _bad_map(f"The layer has no input {port}.")
-            fact = ctx.fact(port)
+            port = entry.get("port", -1)
+            fact = self.source(ctx, index, port)
             with ctx.blaming(port):
                 walk = Walk.of(entry, fact.type)
                 if walk and fact.type.shape is not None:
                     rounds = _same_rounds(rounds, walk.count(fact.type.shape[walk.axis]))
-                    fact = Fact(_resized(fact.type, walk.axis, walk.part_size))
+                    fact = Fact(resized(fact.type, walk.axis, walk.part_size))
             # A state's first value says nothing about its later ones.
             fed.append(Fact(fact.type) if index in states else fact)
         return fed, rounds
+
+    def source(self, ctx: InferContext, index: int, port: int) -> Fact:
+        """What feeds this input of the body."""
+        return operand_at(ctx, port)
+
+    def output_types(
+        self, ctx: InferContext, results: Sequence[TensorType], rounds: Dim
+    ) -> list[TensorType]:
+        outputs = []
+        for entry in ctx.attr(self.output_map):
+            result = result_at(results, entry.get("result", -1))
+            if (walk := Walk.of(entry, result)) and result.shape is not None:
+                result = resized(result, walk.axis, result.shape[walk.axis] * rounds)
+            outputs.append(result)
+        return outputs
+
+    def input_walks(self, ctx: LayerContext) -> dict[int, Walk]:
+        return {
+            index: walk
+            for index, entry in enumerate(ctx.attr(self.input_map))
+            if "axis" in entry and (walk := Walk.of(entry, ctx.type(entry["port"])))
+        }
+
+    def state_mismatch(
+        self, ctx: InferContext, target: int, first: TensorType, returned: TensorType
+    ) -> Invalid:
+        return Invalid(
+            "state-mismatch",
+            f"A state starts as {first}, but the body gives it back as {returned}.",
+            "Connect a first state like the one that the body gives.",
+            ctx.attr(self.input_map)[target]["port"],
+        )
+
+
+class IteratorRules(Repeating):
+    """The ports, attributes and shape rule of a TensorIterator, whatever its body's dialect."""
+
+    operands = Input(name="input", variadic=True)
+
+    def template(self) -> Layer:
+        return replace(super().template(), bodies={BODY: passing_body(self.id.dialect).build()})
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        if not any("axis" in entry for entry in ctx.attr(self.input_map)):
+            raise bad_map("No input is sliced, so the number of rounds is open.")
+        fed, rounds = self.body_inputs(ctx)
+        results = [fact.type for fact in body_results(ctx, BODY, fed)]
+        ctx.report_body(BODY)
+        for source, target in ctx.attr(self.back_edges):
+            returned, first = result_at(results, source), fed[target].type
+            if returned.conflicts_with(first):
+                raise self.state_mismatch(ctx, target, first, returned)
+        return self.output_types(ctx, results, rounds)
 
 
 @DIALECT.op("TensorIterator")
@@ -178,16 +190,16 @@ class TensorIterator(IteratorRules):
     def lower(self, ctx: LowerContext) -> Sequence[Value]:
         edges, wanted = ctx.attr(self.back_edges), ctx.attr(self.output_map)
         fed = [ctx.value(entry["port"]) for entry in ctx.attr(self.input_map)]
-        walks = self._input_walks(ctx)
+        walks = self.input_walks(ctx)
         operands = [fed[target] for _, target in edges]
-        operands += [_into_parts(ctx, fed[index], walk) for index, walk in walks.items()]
+        operands += [into_parts(ctx, fed[index], walk) for index, walk in walks.items()]
 
         # Scan wants the states first, then the slices. The body captures all other inputs.
         body = ctx.emitter.nested()
         for index in (*(target for _, target in edges), *walks):
             given = fed[index].type
             if index in walks:
-                given = _resized(given, walks[index].axis, walks[index].part_size)
+                given = resized(given, walks[index].axis, walks[index].part_size)
             fed[index] = body.input(f"{ctx.layer.name}/input{index}", given)
         results = ctx.lower_body(BODY, body, fed)
 
@@ -209,31 +221,14 @@ class TensorIterator(IteratorRules):
         scanned = ctx.emitter.emit_many("Scan", operands, attributes, count, {BODY: body})
         stacks = dict(zip(stacked, scanned[len(carried) :], strict=True))
         return [
-            _from_parts(ctx, stacks[slot], stacked[slot], results[entry["result"]].type)
+            from_parts(ctx, stacks[slot], stacked[slot], results[entry["result"]].type)
             if slot in stacks
             else scanned[carried.index(entry["result"])]
             for slot, entry in enumerate(wanted)
         ]
 
-    def _input_walks(self, ctx: LayerContext) -> dict[int, Walk]:
-        return {
-            index: walk
-            for index, entry in enumerate(ctx.attr(self.input_map))
-            if (walk := Walk.of(entry, ctx.type(entry["port"])))
-        }
 
-
-def _bad_map(message: str) -> Invalid:
-    return Invalid("bad-port-map", message, "Mend the layer's port map in the file.", "input_map")
-
-
-def _result(results: Sequence[TensorType], index: int) -> TensorType:
-    if index not in range(len(results)):
-        raise _bad_map(f"The body has no output {index}.")
-    return results[index]
-
-
-def _resized(value: TensorType, axis: int, size: Dim) -> TensorType:
+def resized(value: TensorType, axis: int, size: Dim) -> TensorType:
     if value.shape is None:
         return value
     return value.with_shape(*value.shape[:axis], size, *value.shape[axis + 1 :])
@@ -258,7 +253,7 @@ def _scan_attributes(side: str, walks: Sequence[Walk | None]) -> dict[str, list[
     }
 
 
-def _into_parts(ctx: LowerContext, value: Value, walk: Walk) -> Value:
+def into_parts(ctx: LowerContext, value: Value, walk: Walk) -> Value:
     """Scan drops the axis that it walks, so that becomes two: rounds and part_size."""
     if abs(walk.stride) != walk.part_size:
         ctx.refuse("slices whose stride differs from their part_size cannot be computed")
@@ -273,7 +268,7 @@ def _into_parts(ctx: LowerContext, value: Value, walk: Walk) -> Value:
     return _regroup(ctx, value, walk.axis, 1, [-1, walk.part_size])
 
 
-def _from_parts(ctx: LowerContext, stack: Value, walk: Walk | None, part: TensorType) -> Value:
+def from_parts(ctx: LowerContext, stack: Value, walk: Walk | None, part: TensorType) -> Value:
     if walk is None:
         return ctx.emit("Gather", stack, ctx.ints(-1))
     if part.shape is None:

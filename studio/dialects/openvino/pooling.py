@@ -31,7 +31,7 @@ from studio.ops import (
     Output,
     Value,
 )
-from studio.ops.shape_rules import normalise_axis
+from studio.ops.shape_rules import normalise_axis, require_filled, require_window_meets_data
 from studio.ops.values import BOOL, ELEMENT, INT, INTS, STRING
 
 
@@ -53,7 +53,11 @@ class Pooling(Windowed):
     def pooled_type(self, ctx: InferContext) -> TensorType:
         element = numeric_element(ctx, self.data)
         shape, window = self._geometry(ctx)
+        require_filled(shape, "items in its batch", "channels")
         with ctx.blaming(self.kernel):
+            if (excluding := self.attributes.get("exclude-pad")) and ctx.attr(excluding):
+                for axis in window:
+                    require_window_meets_data(axis.span, axis.pads)
             return TensorType(element, shape[:2] + output_sizes(window, shape[2:]))
 
     def _geometry(self, ctx: LayerContext) -> tuple[Shape, list[WindowAxis]]:
@@ -114,7 +118,7 @@ _DILATIONS = Attribute(
 _TORCH_ROUNDING = replace(
     Pooling.rounding_type,
     choices=("floor", "ceil", "ceil_torch"),
-    doc="With ceil, a last window may hang over the end; with ceil_torch, if it starts in the data.",
+    doc="With ceil, a last window may hang over the end; with ceil_torch, not wholly.",
 )
 INDEX_TYPE = Attribute(
     ELEMENT,
