@@ -1,22 +1,12 @@
 """What the old engine would refuse in an edited network, or would compute differently."""
 
-from typing import NoReturn
-
-from studio.errors import LayerError
-from studio.formats.ir.legacy.fingerprint import layer_fingerprint
+from studio.formats.ir.fingerprint import layer_fingerprint
 from studio.formats.ir.legacy.layer_element import LayerElement
+from studio.formats.ir.refusal import refuse, refuse_errors
 from studio.formats.ir.tree import thaw
-from studio.graph import Layer, Role, Severity, format_shape, is_static
+from studio.graph import Layer, Role, format_shape, is_static
 from studio.graph.traversal import downstream, topological_order
 from studio.ops import Analysed, Kind
-
-
-def refuse(layer: Layer, reason: str) -> NoReturn:
-    raise LayerError(
-        f"Layer {layer.name!r} cannot be saved as OpenVINO IR. {reason} "
-        "To keep the network as it is, save it as a .studio project.",
-        layer.id,
-    )
 
 
 def require_loadable(model: Analysed, is_body: bool) -> None:
@@ -24,9 +14,7 @@ def require_loadable(model: Analysed, is_body: bool) -> None:
     layers = [network.layers[key] for key in topological_order(network)]
     varying = downstream(network, (layer.id for layer in model.layers_of(Kind.INPUT)))
     for layer in layers:
-        for item in model.results[layer.id].diagnostics:
-            if item.severity is Severity.ERROR and item.layer is not None:
-                refuse(layer, f"{item.message} {item.hint}")
+        refuse_errors(model, layer)
         _check_dims(model, layer)
         _check_inputs(model, layer, varying)
     for layer in layers:

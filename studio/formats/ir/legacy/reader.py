@@ -11,6 +11,7 @@ from studio.dialects.ie import DIALECT
 from studio.dialects.ie.recurrent import TensorIterator
 from studio.dialects.ie.tensors import computed
 from studio.errors import FormatError
+from studio.formats.ir.fingerprint import layer_fingerprint, network_fingerprint
 from studio.formats.ir.legacy.blobs import (
     blob_element,
     blobs_of,
@@ -18,7 +19,6 @@ from studio.formats.ir.legacy.blobs import (
     shaped,
     stated_element,
 )
-from studio.formats.ir.legacy.fingerprint import layer_fingerprint, network_fingerprint
 from studio.formats.ir.legacy.layer_element import LayerElement
 from studio.formats.ir.legacy.port_map import read_port_map
 from studio.formats.ir.legacy.preprocess import find_input, read_means

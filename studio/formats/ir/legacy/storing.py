@@ -12,7 +12,7 @@ from studio.formats.ir.legacy.blobs import (
     blobs_of,
     output_element,
 )
-from studio.formats.ir.legacy.limits import refuse
+from studio.formats.ir.refusal import refuse
 from studio.formats.ir.topology import number, ports
 from studio.formats.ir.tree import child, remove_all
 from studio.formats.ir.weights import WeightSink

@@ -11,14 +11,15 @@ from xml.etree.ElementTree import Element
 
 from studio.dialects.ie.recurrent import TensorIterator
 from studio.errors import FormatError, LayerError
+from studio.formats.ir.fingerprint import network_fingerprint
 from studio.formats.ir.legacy.attributes import write_attributes
 from studio.formats.ir.legacy.blobs import type_of
-from studio.formats.ir.legacy.fingerprint import network_fingerprint
-from studio.formats.ir.legacy.limits import refuse, require_loadable
+from studio.formats.ir.legacy.limits import require_loadable
 from studio.formats.ir.legacy.port_map import write_port_map
 from studio.formats.ir.legacy.preprocess import write_means
 from studio.formats.ir.legacy.reader import omitted_batch
 from studio.formats.ir.legacy.storing import BlobWriter
+from studio.formats.ir.refusal import refuse
 from studio.formats.ir.topology import (
     Dims,
     End,

@@ -1,9 +1,9 @@
 """What OpenVINO would refuse in an edited network, or would compute differently."""
 
-from studio.formats.ir.legacy.limits import refuse
 from studio.formats.ir.modern.attributes import OVERHANG
 from studio.formats.ir.modern.spelling import TYPE_NAMES
-from studio.graph import ElementType, Layer, Severity, format_shape, is_static
+from studio.formats.ir.refusal import refuse, refuse_errors
+from studio.graph import ElementType, Layer, format_shape, is_static
 from studio.graph.traversal import topological_order
 from studio.ops import Analysed, Kind
 
@@ -19,9 +19,7 @@ _V10_ELEMENTS = {
 def require_loadable(model: Analysed, version: int, is_body: bool) -> None:
     for key in topological_order(model.network):
         layer = model.network.layers[key]
-        for item in model.results[key].diagnostics:
-            if item.severity is Severity.ERROR and item.layer is not None:
-                refuse(layer, f"{item.message} {item.hint}")
+        refuse_errors(model, layer)
         _check_inputs(model, layer)
         _check_elements(model, layer, version)
         if layer.attributes.get(OVERHANG) is False:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from studio.dialects.openvino import DIALECT
 from studio.errors import FormatError
-from studio.formats.ir.legacy.fingerprint import network_fingerprint
+from studio.formats.ir.fingerprint import network_fingerprint
 from studio.formats.ir.modern.attributes import read_attributes
 from studio.formats.ir.modern.constants import is_decodable, read_constant, stored_type
 from studio.formats.ir.modern.port_map import BODY_TAGS, MAPPED_TYPES, Terminals, read_port_map

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element, SubElement
 
 from studio.errors import FormatError, LayerError
-from studio.formats.ir.legacy.fingerprint import network_fingerprint
-from studio.formats.ir.legacy.limits import refuse
+from studio.formats.ir.fingerprint import network_fingerprint
 from studio.formats.ir.modern.attributes import write_attributes, write_parameter
 from studio.formats.ir.modern.constants import stored_type, write_constant
 from studio.formats.ir.modern.limits import require_loadable
@@ -24,6 +23,7 @@ from studio.formats.ir.modern.packing import PACKINGS
 from studio.formats.ir.modern.port_map import MAPPED_TYPES, Terminals, write_port_map
 from studio.formats.ir.modern.reader import is_constant, op_of
 from studio.formats.ir.modern.spelling import PRECISIONS, element_named
+from studio.formats.ir.refusal import refuse
 from studio.formats.ir.topology import (
     End,
     assign_ids,
