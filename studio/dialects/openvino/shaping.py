@@ -1,4 +1,4 @@
-"""Ops that rearrange, join and split tensors."""
+"""Ops that read shapes, change them, and join tensors."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,25 @@ import numpy as np
 
 from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
+from studio.dialects.openvino.indices import index_type
+from studio.dialects.openvino.moving import FollowingOp, followed, relaid
 from studio.dialects.openvino.operands import (
     common_element,
     constant_ints,
     known_ints,
     require_integer_lists,
 )
-from studio.graph import UNKNOWN, Dim, ElementType, Layer, Shape, TensorType, is_static
+from studio.dialects.openvino.sizes import int_list
+from studio.graph import (
+    UNKNOWN,
+    Dynamic,
+    ElementType,
+    Layer,
+    Shape,
+    TensorType,
+    format_shape,
+    is_static,
+)
 from studio.graph.shapes import dims_conflict
 from studio.ops import (
     Attribute,
@@ -22,17 +34,52 @@ from studio.ops import (
     Inferred,
     Input,
     Invalid,
+    LayerContext,
     LowerContext,
-    Op,
     Output,
     Value,
 )
-from studio.ops.shape_rules import concatenate, normalise_axis, permute, reshape
+from studio.ops.shape_rules import concatenate, normalise_axes, normalise_axis, permute, reshape
 from studio.ops.values import BOOL, INT
 
 
+@DIALECT.op("ShapeOf")
+class ShapeOf(FollowingOp):
+    """The sizes of a tensor's axes, as a list of int64 (ShapeOf-1)."""
+
+    category = Category.SHAPE
+
+    data = Input()
+    output = Output()
+
+    def element(self, ctx: LayerContext) -> ElementType:
+        return ElementType.INT64
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        element = self.element(ctx)
+        if (shape := ctx.type(self.data).shape) is None:
+            return TensorType(element, (UNKNOWN,))
+        if any(isinstance(size, int) and size > np.iinfo(element.dtype).max for size in shape):
+            message = f"The shape {format_shape(shape)} does not fit into {element}."
+            raise Invalid("wrong-type", message, "Use smaller sizes, or int64.", self.data)
+        return Fact.from_values(np.array(shape, object), element)
+
+    def compute(self, ctx: LowerContext) -> Value:
+        return folding.cast(ctx, ctx.emit("Shape", ctx.value(self.data)), self.element(ctx))
+
+
+@DIALECT.op("ShapeOf", opset=3)
+class ShapeOf3(ShapeOf):
+    """The sizes of a tensor's axes, as a list of int32 or int64 (ShapeOf-3)."""
+
+    output_type = index_type(ElementType.INT64)
+
+    def element(self, ctx: LayerContext) -> ElementType:
+        return ctx.attr(self.output_type)
+
+
 @DIALECT.op("Reshape")
-class Reshape(Op):
+class Reshape(FollowingOp):
     """The same values in another shape, in which -1 takes what is left (Reshape-1)."""
 
     category = Category.SHAPE
@@ -49,25 +96,128 @@ class Reshape(Op):
         fact = ctx.fact(self.data)
         if (target := ctx.dims(self.shape)) is None:
             return TensorType(fact.type.element)
+        # An open value that may be -1 says nothing about the size.
+        target = tuple(
+            n if isinstance(n, int) or not _may_be_negative(n) else UNKNOWN for n in target
+        )
         with ctx.blaming(self.shape):
             shape = reshape(fact.type.shape, target, ctx.attr(self.special_zero))
-        if fact.constant is not None and is_static(shape):
-            return Fact.of(fact.constant.reshaped(shape))
-        return Fact(fact.type.with_shape(*shape), partial=fact.partial)
+        return relaid(fact, shape)
 
-    def lower(self, ctx: LowerContext) -> Value:
+    def compute(self, ctx: LowerContext) -> Value:
         data, target = ctx.value(self.data), known_ints(ctx, self.shape)
         zero_copies = ctx.attr(self.special_zero)
         if target is not None and (zero_copies or 0 not in target):
             return folding.reshape(ctx, data, target)
-        shape = folding.cast(ctx, ctx.value(self.shape), ElementType.INT64)
-        if shape.type.shape == ():
-            shape = folding.unsqueeze(ctx, shape, [0])
-        return ctx.emit("Reshape", data, shape, allowzero=int(not zero_copies))
+        return ctx.emit("Reshape", data, int_list(ctx, self.shape), allowzero=int(not zero_copies))
+
+
+def _may_be_negative(value: Dynamic) -> bool:
+    return value.factor < 0 or (value.low or 0) < 0
+
+
+@DIALECT.op("Squeeze")
+class Squeeze(FollowingOp):
+    """Drops the given axes if their size is 1, or else all axes of that size (Squeeze-1)."""
+
+    category = Category.SHAPE
+
+    data = Input()
+    axes = Input(optional=True)
+    output = Output()
+
+    def may_skip(self, ctx: LayerContext) -> bool:
+        """Whether a given axis of open size may turn out to stay."""
+        return False
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        require_integer_lists(ctx, self.axes)
+        fact = ctx.fact(self.data)
+        if (shape := fact.type.shape) is None:
+            return fact.type
+        with ctx.blaming(self.axes):
+            dropped = self._dropped(ctx)
+        if dropped is not None:
+            return relaid(fact, tuple(n for axis, n in enumerate(shape) if axis not in dropped))
+        candidates = [axis for axis, size in enumerate(shape) if not dims_conflict(size, 1)]
+        if self.may_skip(ctx) or not 0 < len(given := self._given(ctx) or ()) <= len(candidates):
+            return TensorType(fact.type.element)
+        return fact.type.with_shape(*(UNKNOWN,) * (len(shape) - len(given)))
+
+    def _given(self, ctx: LayerContext) -> Shape | None:
+        return ctx.dims(self.axes) if ctx.connected(self.axes) else ()
+
+    def _dropped(self, ctx: LayerContext) -> list[int] | None:
+        shape, given = ctx.shape(self.data), self._given(ctx)
+        if not is_static(given):
+            return None
+        axes = {normalise_axis(axis, len(shape)) for axis in given} or range(len(shape))
+        dropped = sorted(axis for axis in axes if not dims_conflict(shape[axis], 1))
+        certain = all(shape[axis] == 1 for axis in dropped)
+        return dropped if certain or (given and not self.may_skip(ctx)) else None
+
+    def compute(self, ctx: LowerContext) -> Value:
+        data, shape = ctx.value(self.data), ctx.output_type().shape
+        if data.fact.constant is not None and is_static(shape):
+            return ctx.constant(data.fact.constant.reshaped(shape))
+        if ctx.type(self.data).shape is not None and (dropped := self._dropped(ctx)) is not None:
+            return ctx.emit("Squeeze", data, ctx.ints(dropped)) if dropped else data
+        if self._given(ctx) == ():
+            return ctx.emit("Squeeze", data)
+        if self.may_skip(ctx):
+            ctx.refuse("which axes it drops is known only at run time; turn allow_axis_skip off")
+        return ctx.emit("Squeeze", data, int_list(ctx, self.axes))
+
+
+@DIALECT.op("Squeeze", opset=15)
+class Squeeze15(Squeeze):
+    """Drops axes of size 1 (Squeeze-15)."""
+
+    allow_axis_skip = Attribute(
+        BOOL, default=False, initial=False, doc="An axis of open size need not turn out to be 1."
+    )
+
+    def may_skip(self, ctx: LayerContext) -> bool:
+        return ctx.attr(self.allow_axis_skip)
+
+
+@DIALECT.op("Unsqueeze")
+class Unsqueeze(FollowingOp):
+    """Inserts axes of size 1 at the given places of the result (Unsqueeze-1)."""
+
+    category = Category.SHAPE
+
+    data = Input()
+    axes = Input()
+    output = Output()
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        require_integer_lists(ctx, self.axes)
+        fact, given = ctx.fact(self.data), ctx.dims(self.axes)
+        if (shape := fact.type.shape) is None or given is None:
+            return TensorType(fact.type.element)
+        if not is_static(given):
+            size = 1 if all(size == 1 for size in shape) else UNKNOWN
+            return relaid(fact, (size,) * (len(shape) + len(given)))
+        with ctx.blaming(self.axes):
+            axes = self._inserted(ctx, given)
+        sizes = iter(shape)
+        rank = len(shape) + len(axes)
+        return relaid(fact, tuple(1 if axis in axes else next(sizes) for axis in range(rank)))
+
+    def _inserted(self, ctx: LayerContext, given: Sequence[int]) -> list[int]:
+        distinct = list(dict.fromkeys(given))
+        return sorted(normalise_axes(distinct, len(ctx.shape(self.data)) + len(distinct)))
+
+    def compute(self, ctx: LowerContext) -> Value:
+        data, given = ctx.value(self.data), known_ints(ctx, self.axes)
+        if given is None or ctx.type(self.data).shape is None:
+            return ctx.emit("Unsqueeze", data, int_list(ctx, self.axes))
+        return folding.unsqueeze(ctx, data, self._inserted(ctx, given))
 
 
 @DIALECT.op("Transpose")
-class Transpose(Op):
+class Transpose(FollowingOp):
     """Reorders the axes; an empty order reverses them (Transpose-1)."""
 
     category = Category.SHAPE
@@ -85,15 +235,16 @@ class Transpose(Op):
         if order is None:
             return data.with_shape(*(UNKNOWN,) * len(shape))
         with ctx.blaming(self.order):
-            return data.with_shape(*(permute(shape, order) if order else shape[::-1]))
+            type = data.with_shape(*(permute(shape, order) if order else shape[::-1]))
+        return followed(type, lambda x: x.transpose(order or None), ctx.fact(self.data))
 
-    def lower(self, ctx: LowerContext) -> Value:
+    def compute(self, ctx: LowerContext) -> Value:
         order = constant_ints(ctx, self.order) or range(len(ctx.shape(self.data)))[::-1]
         return folding.transpose(ctx, ctx.value(self.data), order)
 
 
 @DIALECT.op("Concat")
-class Concat(Op):
+class Concat(FollowingOp):
     """Joins tensors along one axis (Concat-1)."""
 
     category = Category.SHAPE
@@ -116,79 +267,12 @@ class Concat(Op):
             shape = (UNKNOWN,) * len(joined) if shape is None else shape
             with ctx.blaming(slot):
                 joined = concatenate(joined, shape, axis) if index else shape
-        if element and element.is_integer:
-            values = [part for slot in slots if (part := ctx.fact(slot).values()) is not None]
-            if len(values) == len(slots):
-                return Fact.from_values(np.concatenate(values, axis), element)
-        return TensorType(element, joined)
+        type = TensorType(element, joined)
+        return followed(type, lambda *parts: np.concatenate(parts, axis), *map(ctx.fact, slots))
 
-    def lower(self, ctx: LowerContext) -> Value:
+    def compute(self, ctx: LowerContext) -> Value:
         parts = [ctx.value(slot) for slot in ctx.slots(self.parts)]
         return folding.concat(ctx, parts, ctx.attr(self.axis))
 
     def summary(self, layer: Layer) -> str:
         return f"axis {layer.attributes.get('axis', '?')}"
-
-
-@DIALECT.op("VariadicSplit")
-class VariadicSplit(Op):
-    """Cuts a tensor into parts of given lengths, one of which may be -1 (VariadicSplit-1)."""
-
-    category = Category.SHAPE
-
-    data = Input()
-    axis = Input()
-    split_lengths = Input()
-    parts = Output(name="output", variadic=True, count=2)
-
-    def infer(self, ctx: InferContext) -> Inferred:
-        require_integer_lists(ctx, self.axis, self.split_lengths)
-        data, count = ctx.type(self.data), len(ctx.layer.output_slots)
-        if data.shape is None:
-            return [data] * count
-        if (axis := self._axis(ctx)) is None:
-            return [data.with_shape(*(UNKNOWN,) * len(data.shape))] * count
-        lengths = ctx.dims(self.split_lengths)
-        with ctx.blaming(self.split_lengths):
-            lengths = (UNKNOWN,) * count if lengths is None else lengths
-            sizes = _split_sizes(data.shape[axis], lengths, count)
-        return [data.with_shape(*data.shape[:axis], n, *data.shape[axis + 1 :]) for n in sizes]
-
-    def _axis(self, ctx: InferContext) -> int | None:
-        if (axes := known_ints(ctx, self.axis)) is None:
-            return None
-        if len(axes) != 1:
-            message = f"{list(axes)} is not one axis."
-            raise Invalid("bad-axis", message, "Give a single number.", self.axis)
-        with ctx.blaming(self.axis):
-            return normalise_axis(axes[0], len(ctx.shape(self.data)))
-
-    def lower(self, ctx: LowerContext) -> Sequence[Value]:
-        data, (axis,) = ctx.value(self.data), constant_ints(ctx, self.axis)
-        lengths = constant_ints(ctx, self.split_lengths)
-        sizes = _split_sizes(ctx.shape(self.data)[axis], lengths, len(lengths))
-        if is_static(sizes):
-            split = ctx.ints(sizes)
-        else:
-            size = folding.take(ctx, ctx.emit("Shape", data), 0, [axis])
-            rest = ctx.emit("Sub", size, ctx.ints(sum(lengths) + 1))
-            split = ctx.emit("Where", ctx.constant(np.equal(lengths, -1)), rest, ctx.ints(lengths))
-        return ctx.emitter.emit_many("Split", [data, split], {"axis": axis}, len(lengths))
-
-
-def _split_sizes(size: Dim, lengths: Shape, count: int) -> Shape:
-    shown = f"[{', '.join(map(str, lengths))}]"
-    if len(lengths) != count:
-        message = f"{shown} makes {len(lengths)} parts, but the layer has {count} outputs."
-        raise Invalid("bad-split", message, "Give one length for each output.")
-    given = [length for length in lengths if length != -1]
-    rest = size - sum(given)
-    open_count = len(lengths) - len(given)
-    negative = any(isinstance(length, int) and length < 0 for length in (*given, rest))
-    if negative or open_count > 1 or (not open_count and dims_conflict(rest, 0)):
-        raise Invalid(
-            "bad-split",
-            f"An axis of {size} cannot be cut into {shown}.",
-            f"Give lengths that add up to {size}, or let one be -1.",
-        )
-    return tuple(rest if length == -1 else length for length in lengths)
