@@ -1,7 +1,7 @@
 """Shape rules that the dialects share. All accept partly known shapes and raise Invalid."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from studio.graph import UNKNOWN, Dim, Dynamic, Shape, format_shape
 from studio.graph.shapes import (
@@ -16,6 +16,8 @@ from studio.graph.shapes import (
     merge_dims,
 )
 from studio.ops.inference import Invalid
+
+_ENDLESS_KERNEL = 2**63  # so large that `bounded` takes what follows from it for no limit
 
 
 def normalise_axis(axis: int, rank: int) -> int:
@@ -160,16 +162,26 @@ def matrix_product(left: Shape, right: Shape) -> Shape:
 
 
 def window_count(
-    size: Dim, kernel: int, stride: int, pads: int, dilation: int = 1, ceil: bool = False
+    size: Dim,
+    kernel: int,
+    stride: int,
+    pads: int,
+    dilation: int = 1,
+    ceil: bool = False,
+    trim_after: int | None = None,
 ) -> Dim:
-    """How many windows fit along one axis; `pads` is the sum of both ends."""
+    """How many windows fit along one axis; `pads` is the sum of both ends.
+
+    Given the pad before the data as `trim_after`, a last window that starts beyond it is dropped.
+    """
     span = (kernel - 1) * dilation + 1
     if isinstance(size, Dynamic) and size.symbols and stride == 1 and pads == span - 1:
         return size
 
     def count(size: int) -> int:
         room = size + pads - span
-        return (-(-room // stride) if ceil else room // stride) + 1
+        last = -(-room // stride) if ceil else room // stride
+        return last + (trim_after is None or last * stride < size + trim_after)
 
     if (largest := bounds_of(size)[1]) < math.inf and count(int(largest)) < 1:
         raise Invalid(
@@ -178,6 +190,39 @@ def window_count(
             "Use a smaller kernel, more padding or a larger input.",
         )
     return map_size(size, count, least=1)
+
+
+def for_any_kernel(kernel: Dim, count: Callable[[int], Dim]) -> Dim:
+    """What a rule for one axis gives over all the sizes that a partly known kernel can have."""
+    if isinstance(kernel, int):
+        return count(kernel)
+    low, high = bounds_of(kernel)
+    counts: list[Dim] = []
+    failures = []
+    for end in (max(low, 1), min(high, _ENDLESS_KERNEL)):
+        try:
+            counts.append(count(int(end)))
+        except Invalid as invalid:
+            counts.append(1)  # on the way to a kernel that leaves nothing
+            failures.append(invalid)
+    if len(failures) == 2:
+        raise failures[0]
+    return either_dim(*counts)
+
+
+def require_filled(shape: Shape, *axes: str) -> None:
+    """The first axes, whose meanings these are, must not be empty."""
+    for size, meaning in zip(shape, axes, strict=False):
+        if size == 0:
+            message = f"{format_shape(shape)} has no {meaning}."
+            raise Invalid("empty-axis", message, "Give that axis a size of at least 1.")
+
+
+def require_window_meets_data(span: int, pads: tuple[int, int]) -> None:
+    """For an average that leaves the padding out, which would otherwise divide by 0."""
+    if max(pads) >= span:
+        message = f"A window of {span} can lie wholly in the padding of {max(pads)}."
+        raise Invalid("window-in-padding", message, "Use less padding, or a larger kernel.")
 
 
 def same_count(size: Dim, stride: int) -> Dim:
@@ -205,10 +250,3 @@ def spread_count(
         message = f"Pads of {pads} leave nothing of the {largest + pads} values along an axis."
         raise Invalid("window-too-large", message, "Use smaller pads.")
     return map_size(size, lambda size: size * stride + overhang, least=1)
-
-
-def spread_pads(full: int, wanted: int, more_first: bool) -> tuple[int, int]:
-    """The pads that cut a backward convolution's `full` size down to `wanted`; never negative."""
-    total = max(full - wanted, 0)
-    less, more = total // 2, total - total // 2
-    return (more, less) if more_first else (less, more)

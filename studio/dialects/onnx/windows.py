@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from studio.dialects.onnx.operands import option
 from studio.graph import UNKNOWN, Dim, Layer, Shape, Values, format_shape
-from studio.graph.shapes import map_size, surely_equal
 from studio.ops import InferContext, Invalid
 from studio.ops.shape_rules import same_count, spread_count, window_count
 
@@ -27,26 +26,14 @@ class Axis:
             return same_count(size, self.stride)
         if not isinstance(self.kernel, int):
             return UNKNOWN
-        kernel, pads = self.kernel, self.before + self.after
-        count = window_count(size, kernel, self.stride, pads, self.dilation, ceil)
-        if not ceil or (surely_equal(count, size) and not isinstance(size, int)):
-            return count
-
-        def trimmed(size: int) -> int:
-            # Rounding up must not add a window that sees nothing but padding.
-            count = -((self.span(kernel) - size - pads) // self.stride) + 1
-            return count - ((count - 1) * self.stride >= size + self.before)
-
-        return map_size(size, trimmed, least=1)
-
-    def span(self, kernel: int) -> int:
-        return (kernel - 1) * self.dilation + 1
+        pads, trim = self.before + self.after, self.before if ceil else None
+        return window_count(size, self.kernel, self.stride, pads, self.dilation, ceil, trim)
 
     def spread(self, size: Dim) -> Dim:
         """The size after a transposed convolution."""
         if not isinstance(self.kernel, int):
             return UNKNOWN
-        overhang = self.span(self.kernel) + self.output_padding - self.stride
+        overhang = (self.kernel - 1) * self.dilation + 1 + self.output_padding - self.stride
         pads = max(overhang, 0) if self.same else self.before + self.after
         return spread_count(
             size, self.kernel, self.stride, pads, self.dilation, self.output_padding

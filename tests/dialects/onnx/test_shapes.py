@@ -100,7 +100,7 @@ def test_symbols_survive_expand_and_a_table_of_positions():
 def test_computed_data_may_be_shorter_than_a_symbolic_end():
     nodes = ints("zero", 0) + "s = Shape<start=1, end=2>(x) y = Slice(short, zero, s)"
     document = checked(graph(f"{SEQUENCE}, float[2] short", nodes), complete=False)
-    assert type_of(document) == "float32 ?"
+    assert type_of(document) == "float32 ≤2"
 
 
 def test_followed_values_equal_the_runtimes():
