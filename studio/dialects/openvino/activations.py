@@ -6,7 +6,7 @@ import numpy as np
 
 from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.following import Rule, folded, follow
+from studio.dialects.openvino.known_values import Rule, folded, follow
 from studio.dialects.openvino.operands import choice, float_element, numeric_element
 from studio.graph import ElementType, Layer, Role, Shape, format_shape
 from studio.graph.shapes import dims_conflict, shapes_conflict
@@ -31,7 +31,7 @@ class Unary(Op):
     category = Category.ACTIVATION
     takes_integers = False
     onnx_op = ""  # if it is not the op's own name, capitalised
-    exact: Rule | None = None  # see `following.follow`
+    exact: Rule | None = None  # see `known_values.follow`
     partial: Rule | None = None
 
     data = Input()

@@ -28,11 +28,14 @@ class Broadcasting(Op):
         "equal. With pdpd, the others are stretched to the first.",
     )
     axis = Attribute(
-        INT, default=0, minimum=-1, doc="For pdpd: where the smaller shape starts; -1 aligns ends."
+        INT, minimum=-1, doc="For pdpd: where the smaller shape starts; -1 aligns ends."
     )
 
     def is_pdpd(self, ctx: LayerContext) -> bool:
         return ctx.attr(self.auto_broadcast) == "pdpd"
+
+    def start(self, ctx: LayerContext) -> int:
+        return ctx.optional(self.axis) or 0
 
     def common_shape(self, ctx: InferContext, first: Input, *others: Input) -> Shape | None:
         shape = ctx.type(first).shape
@@ -44,10 +47,10 @@ class Broadcasting(Op):
     def aligned(self, ctx: LowerContext, first: Input, port: Input) -> Value:
         """The input in a shape that NumPy's rule stretches in the same way."""
         value = ctx.value(port)
-        if not self.is_pdpd(ctx) or port is first or ctx.attr(self.axis) == -1:
+        if not self.is_pdpd(ctx) or port is first or self.start(ctx) == -1:
             return value
         rank = len(ctx.shape(port))
-        missing = len(ctx.shape(first)) - rank - ctx.attr(self.axis)
+        missing = len(ctx.shape(first)) - rank - self.start(ctx)
         if missing < 1:
             return value
         return folding.unsqueeze(ctx, value, range(rank, rank + missing))
@@ -58,7 +61,7 @@ class Broadcasting(Op):
             return None if first is None or second is None else broadcast(first, second)
         if rule == "pdpd":
             if first is not None and second is not None:
-                _require_within(first, second, ctx.attr(self.axis))
+                _require_within(first, second, self.start(ctx))
             return first
         if shapes_conflict(first, second):
             raise Invalid(

@@ -4,7 +4,13 @@ import numpy as np
 
 from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.following import converted, fact_of, folded, followed_values, is_few
+from studio.dialects.openvino.known_values import (
+    converted,
+    fact_of,
+    folded,
+    followed_values,
+    is_few,
+)
 from studio.dialects.openvino.precision import computed
 from studio.graph import ElementType, Layer
 from studio.ops import (

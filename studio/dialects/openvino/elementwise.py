@@ -4,11 +4,11 @@ import operator
 
 import numpy as np
 
-from studio.dialects.openvino import following
+from studio.dialects.openvino import known_values
 from studio.dialects.openvino.biases import fuse_bias
 from studio.dialects.openvino.broadcasting import Broadcasting
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.following import Rule
+from studio.dialects.openvino.known_values import Rule
 from studio.dialects.openvino.operands import numeric_element
 from studio.graph import Array, ElementType, TensorType
 from studio.ops import (
@@ -27,7 +27,7 @@ from studio.ops.values import BOOL
 class Binary(Broadcasting):
     category = Category.MATH
     onnx_op = ""  # if it differs from the op's own name
-    exact: Rule | None = None  # see `following.follow`
+    exact: Rule | None = None  # see `known_values.follow`
     partial: Rule | None = None
 
     a = Input()
@@ -44,10 +44,10 @@ class Binary(Broadcasting):
         type = TensorType(self.element(ctx), self.common_shape(ctx, self.a, self.b))
         if self.is_pdpd(ctx):
             return type
-        return following.follow(following.input_facts(ctx), type, *self.rules(ctx))
+        return known_values.follow(known_values.input_facts(ctx), type, *self.rules(ctx))
 
     def lower(self, ctx: LowerContext) -> Value:
-        return following.folded(ctx) or self.combine(
+        return known_values.folded(ctx) or self.combine(
             ctx, ctx.value(self.a), self.aligned(ctx, self.a, self.b)
         )
 
@@ -116,7 +116,7 @@ class Divide(Binary):
             return np.divide, None
         if ctx.attr(self.m_pythondiv):
             return lambda a, b: a // _divisor(b), operator.floordiv
-        return lambda a, b: (a - np.fmod(a, _divisor(b))) // b, following.truncated_quotient
+        return lambda a, b: (a - np.fmod(a, _divisor(b))) // b, known_values.truncated_quotient
 
     def combine(self, ctx: LowerContext, a: Value, b: Value) -> Value:
         if _is_integer(a.type) and ctx.attr(self.m_pythondiv):
@@ -129,7 +129,7 @@ class Maximum(Binary):
     """The larger of a and b (Maximum-1)."""
 
     exact = staticmethod(np.maximum)
-    partial = staticmethod(following.larger)
+    partial = staticmethod(known_values.larger)
     onnx_op = "Max"
 
 
@@ -138,7 +138,7 @@ class Minimum(Binary):
     """The smaller of a and b (Minimum-1)."""
 
     exact = staticmethod(np.minimum)
-    partial = staticmethod(following.smaller)
+    partial = staticmethod(known_values.smaller)
     onnx_op = "Min"
 
 
@@ -168,7 +168,7 @@ class FloorMod(Binary):
     exact = staticmethod(lambda a, b: np.mod(a, _divisor(b)))
 
     def rules(self, ctx: InferContext) -> tuple[Rule | None, Rule | None]:
-        return self.exact, following.remainder if _is_integer(ctx.type(self.a)) else None
+        return self.exact, known_values.remainder if _is_integer(ctx.type(self.a)) else None
 
     def combine(self, ctx: LowerContext, a: Value, b: Value) -> Value:
         if _is_integer(a.type):

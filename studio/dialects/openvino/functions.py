@@ -6,7 +6,7 @@ import numpy as np
 
 from studio.dialects.openvino.activations import Unary
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.following import magnitude
+from studio.dialects.openvino.known_values import magnitude
 from studio.dialects.openvino.operands import choice, float_element
 from studio.graph import Array, ElementType
 from studio.ops import Attribute, Category, InferContext, Inferred, LowerContext, Value

@@ -5,7 +5,7 @@ import numpy as np
 from studio.dialects.openvino.broadcasting import Broadcasting
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.elementwise import Binary
-from studio.dialects.openvino.following import (
+from studio.dialects.openvino.known_values import (
     either,
     equal,
     folded,

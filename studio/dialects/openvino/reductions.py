@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from studio.dialects import folding
-from studio.dialects.openvino import following
+from studio.dialects.openvino import known_values
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.following import Rule
+from studio.dialects.openvino.known_values import Rule
 from studio.dialects.openvino.operands import (
     known_ints,
     numeric_element,
@@ -90,14 +90,14 @@ class Reduction(Op):
         return self._follow(ctx.fact(self.data), axes, TensorType(element, tuple(sizes)))
 
     def _follow(self, fact: Fact, axes: tuple[int, ...], type: TensorType) -> Fact:
-        if self.exact is None or (values := following.followed_values(fact)) is None:
+        if self.exact is None or (values := known_values.followed_values(fact)) is None:
             return Fact(type)
         if not values.size:
             return Fact(type)
         if values.dtype != object:
             with np.errstate(all="ignore"):
-                return following.fact_of(self.exact.reduce(values, axes, values.dtype), type)
-        return following.fact_of(self._combine_items(values, axes), type)
+                return known_values.fact_of(self.exact.reduce(values, axes, values.dtype), type)
+        return known_values.fact_of(self._combine_items(values, axes), type)
 
     def _combine_items(self, values: Array, axes: tuple[int, ...]) -> Array:
         def whole(item: Any) -> Any:
@@ -109,7 +109,7 @@ class Reduction(Op):
         return np.array([reduce(self.partial, map(whole, row)) for row in rows], object)
 
     def lower(self, ctx: LowerContext) -> Value:
-        return following.folded(ctx) or self.apply(ctx, self.id.name, ctx.value(self.data))
+        return known_values.folded(ctx) or self.apply(ctx, self.id.name, ctx.value(self.data))
 
     def apply(self, ctx: LowerContext, op: str, data: Value) -> Value:
         axes = axes_value(ctx, self.data, self.axes)
@@ -137,7 +137,7 @@ class ReduceMin(Reduction):
     """The least value along some axes (ReduceMin-1)."""
 
     exact = np.minimum
-    partial = staticmethod(following.smaller)
+    partial = staticmethod(known_values.smaller)
 
 
 @DIALECT.op("ReduceMax")
@@ -145,7 +145,7 @@ class ReduceMax(Reduction):
     """The greatest value along some axes (ReduceMax-1)."""
 
     exact = np.maximum
-    partial = staticmethod(following.larger)
+    partial = staticmethod(known_values.larger)
 
 
 @DIALECT.op("ReduceMean")
