@@ -1,4 +1,4 @@
-"""Resizing."""
+"""The shape rule and the lowering of resizing."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,10 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from studio.dialects import folding
-from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import (
-    constant_ints,
-    known_ints,
     numeric_element,
     require_integer_lists,
 )
@@ -27,18 +24,28 @@ from studio.ops import (
     Output,
     Value,
 )
+from studio.ops.inference import Culprit
 from studio.ops.shape_rules import normalise_axes
-from studio.ops.values import BOOL, FLOAT, INTS, STRING
+from studio.ops.values import BOOL, INTS, STRING
 
-_COORDINATE_MODES = (
+COORDINATE_MODES = (
     "half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners",
 )  # fmt: skip
-_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,
     "ceil": np.ceil,
 }
+_PILLOW_MODES = {"bilinear_pillow": "linear", "bicubic_pillow": "cubic"}
+
+
+@dataclass(frozen=True)
+class Method:
+    by_sizes: bool  # and not by scales
+    coordinates: str
+    rounding: str
+    cube_coeff: float
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,13 @@ class _Resizing:
         return sizes[1] < sizes[0] if is_static(sizes) else None
 
     @property
+    def is_exact(self) -> bool:
+        """Whether the scale needs no rounding to give the size."""
+        if self.scale is None or self.scale % 1 == 0:
+            return True
+        return isinstance(self.before, int) and self.before * self.scale == self.after
+
+    @property
     def onnx_agrees_on_size(self) -> bool:
         if self.scale is None or not isinstance(self.before, int):
             return True
@@ -66,16 +80,12 @@ class _Resizing:
         return self.after == int(exact) == int(np.float32(exact))
 
 
-@DIALECT.op("Interpolate", opset=4)
-class Interpolate(Op):
-    """Resizes axes to given sizes or by given scales (Interpolate-4)."""
+class Interpolation(Op):
+    """The revisions differ in how they name the axes, the target and the method."""
 
     category = Category.POOLING
 
     data = Input()
-    sizes = Input()
-    scales = Input()
-    axes = Input(optional=True, doc="All axes if absent.")
     output = Output()
     mode = Attribute(
         STRING,
@@ -83,30 +93,33 @@ class Interpolate(Op):
         initial="nearest",
         choices=("nearest", "linear", "linear_onnx", "cubic"),
     )
-    shape_calculation_mode = Attribute(
-        STRING,
-        required=True,
-        initial="sizes",
-        choices=("sizes", "scales"),
-        doc="Which of these two inputs counts.",
-    )
-    coordinate_transformation_mode = Attribute(
-        STRING, default="half_pixel", choices=_COORDINATE_MODES
-    )
-    nearest_mode = Attribute(STRING, default="round_prefer_floor", choices=(*_ROUNDINGS, "simple"))
     antialias = Attribute(BOOL, default=False)
     pads_begin = Attribute(INTS, default=(0,), minimum=0, doc="Zeros added before resizing.")
     pads_end = Attribute(INTS, default=(0,), minimum=0, doc="Zeros added before resizing.")
-    cube_coeff = Attribute(FLOAT, default=-0.75)
+
+    def method(self, ctx: LayerContext) -> Method:
+        raise NotImplementedError
+
+    def target(self, ctx: LayerContext) -> Input:
+        """The input with the sizes or the scales."""
+        raise NotImplementedError
+
+    def listed_axes(self, ctx: LayerContext) -> Sequence[int] | None:
+        """None if they are known only at run time."""
+        raise NotImplementedError
+
+    def axes_culprit(self) -> Culprit:
+        return self.inputs[-1]
 
     def infer(self, ctx: InferContext) -> Inferred:
         element = numeric_element(ctx, self.data)
-        require_integer_lists(ctx, self.sizes, self.axes)
+        if self.method(ctx).by_sizes:
+            require_integer_lists(ctx, self.target(ctx))
         if (shape := ctx.type(self.data).shape) is None:
             return TensorType(element)
-        if ctx.connected(self.axes) and known_ints(ctx, self.axes) is None:
+        if self.listed_axes(ctx) is None:
             return TensorType(element, (UNKNOWN,) * len(shape))
-        with ctx.blaming(self.axes):
+        with ctx.blaming(self.axes_culprit()):
             resized = {item.axis: item.after for item in self._plan(ctx)}
         padded = enumerate(self._padded(ctx))
         return TensorType(element, tuple(resized.get(axis, size) for axis, size in padded))
@@ -121,17 +134,11 @@ class Interpolate(Op):
         )
 
     def _axes(self, ctx: LayerContext) -> Sequence[int]:
-        rank = len(ctx.shape(self.data))
-        if not ctx.connected(self.axes):
-            return range(rank)
-        return normalise_axes(known_ints(ctx, self.axes) or (), rank)
-
-    def _target(self, ctx: LayerContext) -> Input:
-        return self.sizes if ctx.attr(self.shape_calculation_mode) == "sizes" else self.scales
+        return normalise_axes(self.listed_axes(ctx) or (), len(ctx.shape(self.data)))
 
     def _plan(self, ctx: LayerContext) -> list[_Resizing]:
         """The axes that change, or may."""
-        shape, axes, port = self._padded(ctx), self._axes(ctx), self._target(ctx)
+        shape, axes, port = self._padded(ctx), self._axes(ctx), self.target(ctx)
         values = ctx.fact(port).values()
         targets = [UNKNOWN] * len(axes) if values is None else values.ravel().tolist()
         if len(targets) != len(axes) or any(
@@ -144,7 +151,7 @@ class Interpolate(Op):
                 port,
             )
         pairs = zip(axes, targets, strict=True)
-        if port is self.sizes or values is None:
+        if self.method(ctx).by_sizes or values is None:
             return [_Resizing(a, shape[a], n) for a, n in pairs if n != shape[a] or n == UNKNOWN]
         scales = zip(axes, values.ravel().tolist(), strict=True)
         scaled = [_Resizing(a, shape[a], _scaled(shape[a], s), s) for a, s in scales if s != 1]
@@ -152,8 +159,8 @@ class Interpolate(Op):
         return [item for item in scaled if item.after != item.before or item.after == UNKNOWN]
 
     def lower(self, ctx: LowerContext) -> Value:
-        if ctx.connected(self.axes):
-            constant_ints(ctx, self.axes)
+        if self.listed_axes(ctx) is None:
+            ctx.refuse("its axes are known only at run time; connect a constant")
         value, plan, mode = ctx.value(self.data), self._plan(ctx), ctx.attr(self.mode)
         begin, end = self._pads(ctx)
         if any(begin + end):
@@ -161,22 +168,30 @@ class Interpolate(Op):
         may_shrink = any(item.shrinks is not False for item in plan)
         if mode == "linear" and ctx.attr(self.antialias) and may_shrink:
             ctx.refuse("shrinking with antialias cannot be computed; turn antialias off")
+        if mode == "area":
+            ctx.refuse("the mode area cannot be computed; choose another")
         if plan and self._fits_resize(ctx, plan):
             return self._resize(ctx, value, plan)
+        if plan and mode in _PILLOW_MODES:
+            ctx.refuse(f"{mode} can be computed only to sizes, for the last two of 2 or 4 axes")
         for item in plan:
             value = self._sample(ctx, value, item)
         return value
 
     def _rounding(self, ctx: LowerContext, plan: Sequence[_Resizing]) -> str | None:
         """None if it is not the same for all these axes, or not known."""
-        if (rounding := ctx.attr(self.nearest_mode)) != "simple":
+        if (rounding := self.method(ctx).rounding) != "simple":
             return rounding
         shrinks = {item.shrinks for item in plan}
         return "ceil" if shrinks == {True} else "floor" if shrinks == {False} else None
 
     def _fits_resize(self, ctx: LowerContext, plan: Sequence[_Resizing]) -> bool:
         """Whether ONNX's Resize has this variant, and ONNX Runtime computes it."""
-        if ctx.attr(self.coordinate_transformation_mode) == "tf_half_pixel_for_nn":
+        if ctx.attr(self.mode) in _PILLOW_MODES:
+            rank = len(ctx.shape(self.data))
+            exact = all(item.is_exact for item in plan)
+            return rank in (2, 4) and exact and all(item.axis >= rank - 2 for item in plan)
+        if self.method(ctx).coordinates == "tf_half_pixel_for_nn":
             return False
         if not all(item.onnx_agrees_on_size for item in plan):
             return False
@@ -187,8 +202,10 @@ class Interpolate(Op):
         return rank in ranks and (rank < 4 or all(item.axis >= 2 for item in plan))
 
     def _resize(self, ctx: LowerContext, value: Value, plan: Sequence[_Resizing]) -> Value:
-        mode, port = ctx.attr(self.mode).removesuffix("_onnx"), self._target(ctx)
-        element = ElementType.INT64 if port is self.sizes else ElementType.FLOAT32
+        mode, port = ctx.attr(self.mode).removesuffix("_onnx"), self.target(ctx)
+        pillow = mode in _PILLOW_MODES
+        mode = _PILLOW_MODES.get(mode, mode)
+        element = ElementType.INT64 if self.method(ctx).by_sizes else ElementType.FLOAT32
         if (given := ctx.array(port)) is None:
             axes, target = self._axes(ctx), folding.cast(ctx, ctx.value(port), element)
         else:
@@ -199,12 +216,14 @@ class Interpolate(Op):
             "Resize",
             value,
             None,
-            *([None, target] if port is self.sizes else [target]),
+            *([None, target] if self.method(ctx).by_sizes else [target]),
             axes=axes,
             mode=mode,
-            coordinate_transformation_mode=ctx.attr(self.coordinate_transformation_mode),
+            coordinate_transformation_mode=None if pillow else self.method(ctx).coordinates,
+            antialias=1 if pillow else None,
+            exclude_outside=1 if pillow else None,
             nearest_mode=self._rounding(ctx, plan) if mode == "nearest" else None,
-            cubic_coeff_a=ctx.attr(self.cube_coeff) if mode == "cubic" else None,
+            cubic_coeff_a=self.method(ctx).cube_coeff if mode == "cubic" else None,
         )
 
     def _sample(self, ctx: LowerContext, value: Value, item: _Resizing) -> Value:
@@ -213,14 +232,14 @@ class Interpolate(Op):
         if not is_static(sizes):
             ctx.refuse("this kind of resizing needs fixed sizes; give the input a fixed shape")
         before, after = sizes
-        how = ctx.attr(self.coordinate_transformation_mode)
+        how = self.method(ctx).coordinates
         positions = _source_positions(how, before, after, item.scale)
 
         def tap(indices: Array) -> Value:
             return folding.take(ctx, value, item.axis, np.clip(indices, 0, before - 1).astype(int))
 
         if mode == "nearest":
-            return tap(_ROUNDINGS[self._rounding(ctx, [item]) or ""](positions))
+            return tap(ROUNDINGS[self._rounding(ctx, [item]) or ""](positions))
         if value.type.element and not value.type.element.is_float:
             ctx.refuse("this kind of resizing needs floating-point data; put a Convert before it")
         trailing = (1,) * (len(ctx.shape(self.data)) - item.axis - 1)
@@ -229,7 +248,7 @@ class Interpolate(Op):
             indices = np.floor(positions) + offset
             distance = np.abs(positions - indices)
             weights = (
-                _cubic(distance, ctx.attr(self.cube_coeff)) if mode == "cubic" else 1 - distance
+                _cubic(distance, self.method(ctx).cube_coeff) if mode == "cubic" else 1 - distance
             )
             term = ctx.emit("Mul", tap(indices), ctx.like(weights.reshape(-1, *trailing), value))
             total = ctx.emit("Add", total, term) if total else term
