@@ -92,10 +92,11 @@ class GraphWriter:
         """ONNX lets a body reuse a name that the graphs around it define only later."""
         if name in self._shadows and not self._file.for_runtime:
             return False
+        # Runtimes order the nodes as they like, so only a body from a file keeps such a name.
+        is_strict = self._file.for_runtime or "graph" not in self._network.properties
         outer = self._outer
         while outer:
-            # Runtimes order the nodes as they like.
-            if name in (outer._names.taken if self._file.for_runtime else outer._written):
+            if name in (outer._names.taken if is_strict else outer._written):
                 return True
             outer = outer._outer
         return False
