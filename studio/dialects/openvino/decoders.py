@@ -2,12 +2,12 @@
 
 from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
+from studio.dialects.openvino.matching import agreed, index_type
 from studio.dialects.openvino.operands import (
     float_element,
     numeric_element,
     require_integer_lists,
 )
-from studio.dialects.openvino.matching import agreed, index_type
 from studio.graph import ElementType, TensorType
 from studio.ops import (
     Attribute,

@@ -120,6 +120,11 @@ class DetectionOutput8(Op):
         return classes * (top if keep[0] == -1 and top > 0 else priors)
 
     def lower(self, ctx: LowerContext) -> Value:
+        if ctx.connected(self.extra_offsets) and not ctx.attr(self.normalized):
+            # OpenVINO divides the refined priors by the image's size a second time.
+            ctx.refuse("extra offsets can be computed only for normalized priors")
+        if ctx.attr(self.decrease_label_id) and ctx.attr(self.background_label_id):
+            ctx.refuse("decrease_label_id needs a background_label_id of 0")
         batch, priors, classes = self._sizes(ctx)
         rows = self._rows_per_image(ctx, priors, classes)
         if not (isinstance(priors, int) and isinstance(classes, int) and isinstance(rows, int)):
@@ -130,7 +135,7 @@ class DetectionOutput8(Op):
             least = float(np.nextafter(np.float32(least), np.float32(-np.inf)))
         selection = Selection(
             images=batch,
-            labels=[c for c in range(single, classes) if c != ctx.attr(self.background_label_id)],
+            labels=[c for c in range(classes) if c != ctx.attr(self.background_label_id)],
             label_shift=-single,
             min_score=least,
             max_overlap=min(ctx.attr(self.nms_threshold), 1),
@@ -140,6 +145,8 @@ class DetectionOutput8(Op):
             clip=ctx.attr(self.clip_after_nms),
         )
         scores = self._scores(ctx, priors, classes)
+        if not ctx.attr(self.normalized):
+            scores = ctx.emit("Where", self._listed(ctx, priors), scores, ctx.like(-np.inf, scores))
         if single and selection.labels and selection.per_class:
             scores = _best_class_only(ctx, scores, classes, selection)
         listed = list_detections(ctx, self._boxes(ctx, priors, classes), scores, selection)
@@ -155,6 +162,13 @@ class DetectionOutput8(Op):
         empty = ctx.emit("Less", folding.cut(ctx, pairs, 2, 1, 2), least)
         background = np.arange(classes) == ctx.attr(self.background_label_id)
         return ctx.emit("Where", empty, ctx.like(background, scores), scores)
+
+    def _listed(self, ctx: LowerContext, count: int) -> Value:
+        """[1 or batch, priors, 1]: true before the index -1 that ends a list of proposals."""
+        rows = folding.cut(ctx, _as_float32(ctx, self.priors), 1, 0, 1)
+        images = folding.cut(ctx, folding.reshape(ctx, rows, [0, count, 5]), 2, 0, 1)
+        ends = folding.cast(ctx, ctx.emit("Equal", images, ctx.like(-1, rows)), ElementType.INT64)
+        return ctx.emit("Equal", ctx.emit("CumSum", ends, ctx.ints(1)), ctx.ints(0))
 
     def _boxes(self, ctx: LowerContext, count: int, classes: int) -> Value:
         """[batch, priors, 1 or classes, 4]"""

@@ -86,7 +86,8 @@ class Proposal(Op):
         heights = np.floor(widths * ratios + 0.5) if margin else widths * ratios
         sizes = np.stack([widths, heights], -1)[:, None] * np.array(ctx.attr(self.scale))[:, None]
         reach = (sizes.reshape(-1, 2) - margin) / 2
-        return np.hstack([-reach, reach]) + margin * (base - 1) / 2
+        anchors: Array = np.hstack([-reach, reach]) + margin * (base - 1) / 2
+        return anchors
 
     def lower(self, ctx: LowerContext) -> list[Value]:
         scores, info = (

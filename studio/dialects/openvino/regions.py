@@ -172,5 +172,6 @@ def along(values: Array, axis: int, rank: int) -> Array:
 def spread(first: Term, last: Term, count: int, axis: int, rank: int) -> Term:
     """Evenly spaced places that hit both ends exactly; a single one lies in the middle."""
     shares = along(np.linspace(0, 1, count) if count > 1 else np.array([0.5]), axis, rank)
-    at_end = (shares == 1).astype(float)
-    return (first + (last - first) * shares) * (1 - at_end) + last * at_end
+    at_end: Array = (shares == 1).astype(float)
+    between = first + (last - first) * shares
+    return between - between * at_end + last * at_end

@@ -4,6 +4,8 @@ import pytest
 from tests.dialects.openvino.building import (
     Fed,
     any_batch,
+    assert_close,
+    compute,
     noise,
     shaped,
     single,
@@ -11,6 +13,7 @@ from tests.dialects.openvino.building import (
 from tests.dialects.openvino.reference import (
     agree,
     assert_refused,
+    original,
 )
 
 CENTRED = "caffe.PriorBoxParameter.CENTER_SIZE"
@@ -115,9 +118,69 @@ def test_findings():
     )
 
 
+@pytest.mark.parametrize(
+    "change",
+    [{}, {"top_k": 6}, {"keep_top_k": [3]}, {"share_location": False}],
+    ids=str,
+)  # fmt: skip
+def test_detection_with_one_class_a_prior(change):
+    attributes = DETECTION | {"decrease_label_id": True} | change
+    offsets, scores, priors = detector_inputs(attributes)
+    agree("opset8.DetectionOutput", Fed(offsets), Fed(scores), priors, **attributes)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{}, {"clip_before_nms": True}, {"share_location": False}, {"decrease_label_id": True}],
+    ids=str,
+)  # fmt: skip
+def test_detection_with_refined_priors(change):
+    attributes = DETECTION | {"objectness_score": 0.2} | change
+    offsets, scores, priors = detector_inputs(attributes)
+    extra = Fed(abs(noise(2, 48))), Fed(noise(*offsets.shape, seed=1))
+    agree("opset8.DetectionOutput", Fed(offsets), Fed(scores), priors, *extra, **attributes)
+
+
+def test_an_index_of_minus_one_ends_priors_in_pixels():
+    attributes = DETECTION | {"normalized": False, "input_width": 40, "input_height": 30}
+    offsets, scores, priors = detector_inputs(attributes)
+    priors[0, 0, 5 * 6] = -1
+    agree("opset8.DetectionOutput", Fed(offsets), Fed(scores), Fed(priors), **attributes)
+
+
+DENSE = {"min_size": [], "fixed_size": [9.5, 16.0], "density": [2.0, 3.0]}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"min_max_aspect_ratios_order": False, "max_size": [16.0]}, DENSE,
+     DENSE | {"fixed_ratio": [2.0], "aspect_ratio": []}],
+    ids=str,
+)  # fmt: skip
+def test_prior_box_8(change):
+    attributes = {"min_size": [8.0], "aspect_ratio": [2.0], "step": 9.0, "offset": 0.5}
+    agree("opset8.PriorBox", [3, 4], [30, 50], **attributes | change, variance=[0.1])
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("PriorBox", {"min_size": [0.2], "aspect_ratio": [2.0], "scale_all_sizes": False}),
+        ("PriorBoxClustered", {"width": [8.0], "height": [12.0], "clip": True}),
+    ],
+)
+def test_priors_for_sizes_that_arrive_at_run_time(op, attributes):
+    attributes = attributes | {"offset": 0.5, "variance": [0.1, 0.1, 0.2, 0.2]}
+    ours = compute(op, Fed([3, 4]), Fed([30, 50]), **attributes)
+    assert_close(ours, original(op, [3, 4], [30, 50], **attributes)[0])
+    assert not single(op, [3, 4], [30, 50], **attributes).onnx_ops()
+
+
 def test_refusals():
-    good = [shaped(1, 8), shaped(1, 4), shaped(1, 2, 8)]
-    assert_refused(single("DetectionOutput", *good, decrease_label_id=True), "decrease_label_id")
-    assert_refused(single("DetectionOutput", *good, good[1], good[0]), "extra scores")
+    given = [shaped(1, 8), shaped(1, 4), shaped(1, 2, 10)]
+    refined = single("DetectionOutput", *given, given[1], given[0], normalized=False)
+    assert_refused(refined, "normalized priors")
+    shifted = {"normalized": False, "decrease_label_id": True, "background_label_id": 1}
+    assert_refused(single("DetectionOutput", *given, **shifted), "background_label_id of 0")
     assert_refused(single("PriorBox", [3, 4], [30, 50], fixed_size=[8.0]), "fixed_size")
-    assert_refused(single("PriorBox", Fed([3, 4]), [30, 50]), "only at run time")
+    assert_refused(single("PriorBox", [3, 4], [30, 50], density=[2.0]), "makes room")
