@@ -28,6 +28,7 @@ def apply_rules(ctx: InferContext) -> LayerResult:
         outputs = _infer(ctx)
     if outputs is not None:
         _check_hints(ctx, outputs)
+        outputs = _completed_from_file(ctx, outputs)
     _check_weight_files(ctx)
     return LayerResult(
         tuple(ctx.inputs),
@@ -143,6 +144,23 @@ def _check_hints(ctx: InferContext, outputs: Sequence[Fact]) -> None:
             ctx.diagnostics.append(
                 Diagnostic(Severity.WARNING, "stale-shape", port, message, advice)
             )
+
+
+def _completed_from_file(ctx: InferContext, outputs: tuple[Fact, ...]) -> tuple[Fact, ...]:
+    """Where a list of sizes or axes is lost with the weights, the file's record stands in."""
+    constants = (fact.constant for fact in ctx.inputs if fact)
+    if not any(item and item.is_missing and _is_list(item) for item in constants):
+        return outputs
+    completed = list(outputs)
+    for slot, (fact, stored) in enumerate(zip(outputs, ctx.layer.output_slots, strict=True)):
+        hint = stored.hint
+        if hint and not hint.conflicts_with(fact.type) and fact.type.merge(hint) != fact.type:
+            completed[slot] = replace(fact, type=fact.type.merge(ctx.hint(slot)))
+    return tuple(completed)
+
+
+def _is_list(tensor: Tensor) -> bool:
+    return tensor.element.is_integer and len(tensor.shape) <= 1
 
 
 def _check_weight_files(ctx: InferContext) -> None:

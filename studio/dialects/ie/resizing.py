@@ -53,7 +53,8 @@ class Pooling(Windowed):
             return floats(self.output_shape(ctx))
 
     def lower(self, ctx: LowerContext) -> Value:
-        window, sizes = self._window(ctx), ctx.shape(self.data)[2:]
+        sizes = ctx.shape(self.data)[2:]
+        window = list(map(_within_padding, self._window(ctx), sizes))
         attributes = window_attributes(window) | {
             "kernel": [axis.kernel for axis in window],
             "rounding_type": "floor" if window[0].is_same else ctx.attr(self.rounding_type),
@@ -78,6 +79,13 @@ class Pooling(Windowed):
 
     def _window(self, ctx: LayerContext) -> list[WindowAxis]:
         return self.window(ctx, ceil=ctx.attr(self.rounding_type) == "ceil")
+
+
+def _within_padding(axis: WindowAxis, size: Dim) -> WindowAxis:
+    """The successor rejects a window larger than the padded data, which sees just that data."""
+    if axis.is_same or not isinstance(size, int):
+        return axis
+    return replace(axis, kernel=min(axis.kernel, size + sum(axis.explicit_pads(size) or ())))
 
 
 def _window_count(axis: WindowAxis, size: Dim) -> Dim:

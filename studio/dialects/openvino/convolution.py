@@ -17,6 +17,7 @@ from studio.dialects.openvino.windows import (
     per_axis,
 )
 from studio.graph import (
+    UNKNOWN,
     ElementType,
     Layer,
     Role,
@@ -26,7 +27,7 @@ from studio.graph import (
     format_shape,
     is_static,
 )
-from studio.graph.shapes import dims_conflict
+from studio.graph.shapes import dims_conflict, merge_dims
 from studio.ops import (
     Attribute,
     Category,
@@ -61,7 +62,8 @@ class Convolution(Windowed):
     def infer(self, ctx: InferContext) -> Inferred:
         element = self.element(ctx)
         if ctx.type(self.data).shape is None and ctx.type(self.filters).shape is None:
-            return TensorType(element)
+            strides = ctx.optional(self.strides)
+            return TensorType(element, (UNKNOWN,) * (len(strides) + 2) if strides else None)
         data, (groups, outputs, inputs, *kernel) = self.shapes(ctx)
         if dims_conflict(data[1], expected := groups * inputs):
             raise Invalid(
@@ -79,8 +81,8 @@ class Convolution(Windowed):
             message = f"The filters have the empty size {format_shape(tuple(kernel))}."
             raise Invalid("bad-kernel", message, "Give them a size of at least 1.", self.filters)
         sizes = self.sizes(ctx, data[2:], tuple(kernel))
-        if isinstance(data[1], int) and isinstance(inputs, int) and data[1] % inputs == 0:
-            groups = data[1] // inputs
+        if not dims_conflict(groups, fitting := data[1] // inputs):
+            groups = merge_dims(groups, fitting)
         return TensorType(element, (data[0], groups * outputs, *sizes))
 
     def element(self, ctx: InferContext) -> ElementType | None:

@@ -8,7 +8,8 @@ from studio.dialects import folding
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import choice, float_element
 from studio.dialects.openvino.reductions import axes_value, check_axes, known_axes, reduced
-from studio.graph import ElementType, Role, is_static
+from studio.graph import UNKNOWN, ElementType, Role, is_static
+from studio.graph.shapes import merge_dims
 from studio.ops import (
     Attribute,
     Category,
@@ -22,6 +23,7 @@ from studio.ops import (
     Value,
     WeightPlan,
 )
+from studio.ops.shape_rules import require_filled
 from studio.ops.values import BOOL, FLOAT, INT
 
 _END = np.iinfo(np.int64).max
@@ -39,13 +41,16 @@ class PerChannel(Normalisation):
 
     def infer(self, ctx: InferContext) -> Inferred:
         float_element(ctx, *self.inputs)
-        if ctx.type(self.data).shape is not None:
-            channels = ctx.shape(self.data, min_rank=2)[1]
-            for port in self.inputs:
-                if port is not self.data:
-                    ctx.shape(port, 1, 1)
-                    ctx.require_size(port, channels, f"data with {channels} channels")
-        return ctx.type(self.data)
+        data = ctx.type(self.data)
+        channels = UNKNOWN if data.shape is None else ctx.shape(self.data, min_rank=2)[1]
+        for port in self.inputs:
+            if port is not self.data:
+                (length,) = ctx.shape(port, 1, 1)
+                ctx.require_size(port, channels, f"data with {channels} channels")
+                channels = merge_dims(channels, length)
+        with ctx.blaming(self.data):
+            require_filled((channels,), "channels")
+        return data.with_shape(data.shape[0], channels, *data.shape[2:]) if data.shape else data
 
     def plan_weights(self, ctx: InferContext) -> dict[Input, WeightPlan] | None:
         if not isinstance(channels := ctx.shape(self.data, min_rank=2)[1], int):

@@ -55,6 +55,8 @@ class Pooling(Windowed):
         shape, window = self._geometry(ctx)
         require_filled(shape, "items in its batch", "channels")
         with ctx.blaming(self.kernel):
+            # Rounding up does not excuse a window that is larger than the padded data.
+            output_sizes([replace(axis, ceil=False, trim=False) for axis in window], shape[2:])
             if (excluding := self.attributes.get("exclude-pad")) and ctx.attr(excluding):
                 for axis in window:
                     require_window_meets_data(axis.span, axis.pads)
