@@ -18,7 +18,7 @@ IN_PUBLISHED_MODELS = """
 """
 # Where OpenVINO's Python function is not called like the type in a file.
 TYPE_NAMES = {"absolute": "Abs", "ceil": "Ceiling", "constant": "Const"}
-WITHOUT_FUNCTION = {"GatherTree", "Reverse", "RNNCell", "ShuffleChannels", "Xor"}
+WITHOUT_FUNCTION = {"Reverse", "RNNCell", "ShuffleChannels", "Xor"}
 
 
 def cannot_run(names, opset):
