@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from studio.convert.opset1.rules import first_revision, rule, setting
+from studio.convert.opset1.rules import first_revision, operands, rule, setting
 from studio.graph import ElementType, is_static
 from studio.ops import LowerContext, Value
 
@@ -105,15 +105,48 @@ def mvn(ctx: LowerContext) -> Value:
     if axes is None:
         first = 1 if setting(ctx, "across_channels") else 2
         axes = ctx.ints(setting(ctx, "reduction_axes") or list(range(first, len(ctx.shape(0)))))
-    centred = ctx.emit("Subtract", x, ctx.emit("ReduceMean", x, axes, keep_dims=True))
     if not setting(ctx, "normalize_variance"):
-        return centred
+        return _centred(ctx, x, axes)
+    outside = str(setting(ctx, "eps_mode")).lower() == "outside_sqrt"
+    return _normalised(ctx, x, axes, setting(ctx, "eps"), outside)
+
+
+def _centred(ctx: LowerContext, x: Value, axes: Value) -> Value:
+    return ctx.emit("Subtract", x, ctx.emit("ReduceMean", x, axes, keep_dims=True))
+
+
+def _normalised(
+    ctx: LowerContext, x: Value, axes: Value, eps: float, outside_root: bool = False
+) -> Value:
+    centred = _centred(ctx, x, axes)
     variance = ctx.emit("ReduceMean", ctx.emit("Multiply", centred, centred), axes, keep_dims=True)
-    if str(setting(ctx, "eps_mode")).lower() == "outside_sqrt":
-        deviation = _plus(ctx, ctx.emit("Sqrt", variance), setting(ctx, "eps"))
-    else:
-        deviation = ctx.emit("Sqrt", _plus(ctx, variance, setting(ctx, "eps")))
-    return ctx.emit("Divide", centred, deviation)
+    if outside_root:
+        return ctx.emit("Divide", centred, _plus(ctx, ctx.emit("Sqrt", variance), eps))
+    return ctx.emit("Divide", centred, ctx.emit("Sqrt", _plus(ctx, variance, eps)))
+
+
+@rule("GroupNormalization", 12)
+def group_norm(ctx: LowerContext) -> Value:
+    def reshaped(value: Value, shape: Value) -> Value:
+        return ctx.emit("Reshape", value, shape, special_zero=True)
+
+    x, axes, shape = ctx.value(0), ctx.ints([2]), ctx.shape(0)
+    groups = reshaped(x, ctx.ints([0, setting(ctx, "num_groups"), -1]))
+    normal = _normalised(ctx, groups, axes, setting(ctx, "epsilon"))
+    restored = reshaped(normal, ctx.ints(shape) if is_static(shape) else ctx.emit("ShapeOf", x))
+    per_channel = ctx.ints([1, -1, *[1] * (len(shape) - 2)])
+    scaled = ctx.emit("Multiply", restored, reshaped(ctx.value(1), per_channel))
+    return ctx.emit("Add", scaled, reshaped(ctx.value(2), per_channel))
+
+
+@rule("BitwiseAnd", 13)
+@rule("BitwiseOr", 13)
+@rule("BitwiseXor", 13)
+@rule("BitwiseNot", 13)
+def bitwise(ctx: LowerContext) -> Value:
+    if ctx.output_type().element is not ElementType.BOOL:
+        ctx.refuse("opset1 has bitwise ops only for booleans")
+    return ctx.emit(ctx.op.id.name.replace("Bitwise", "Logical"), *operands(ctx))
 
 
 @rule("BatchNormInference", 5)

@@ -114,6 +114,8 @@ def _splice(edit: Transaction, old: Layer, new: _Replacement) -> None:
     ports = {stand_in: network.sources[port] for stand_in, port in new.inputs.items()}
     readers = [network.targets_of(port) for port in old.outputs]
     position = network.positions.get(old.id)
+    for connection in network.incoming(old.id):
+        edit.disconnect(connection)  # or its constants would go with it
     edit.remove_layer(old)
     inner = {to: source for to, source in new.network.sources.items() if source not in new.inputs}
     needed = upstream(Network(network.dialect, new.network, inner), (p.layer for p in new.outputs))

@@ -11,8 +11,6 @@ from studio.ops import LowerContext, Value
 
 _INT32_MAX = 2**31 - 1
 
-rule("ShuffleChannels", 3)(first_revision)
-
 
 @rule("Broadcast", 3)
 def broadcast(ctx: LowerContext) -> Value:
@@ -131,6 +129,16 @@ def slice_axes(ctx: LowerContext) -> Value:
     uncut = tuple(int(place == len(axes)) for place in places)
     bounds = spread(1, 0), spread(2, 0), spread(3, 1)
     return ctx.emit("StridedSlice", ctx.value(0), *bounds, begin_mask=uncut, end_mask=uncut)
+
+
+@rule("Roll", 7)
+def roll(ctx: LowerContext) -> Value:
+    value, shifts, axes = ctx.value(0), constant_ints(ctx, 1), constant_ints(ctx, 2)
+    for axis, shift in zip(axes, np.broadcast_to(shifts, len(axes)), strict=True):
+        if not isinstance(size := ctx.shape(0)[axis], int):
+            ctx.refuse("an axis that it rolls has no fixed size")
+        value = ctx.emit("Gather", value, ctx.ints(np.roll(np.arange(size), shift)), ctx.ints(axis))
+    return value
 
 
 @rule("Pad", 12)

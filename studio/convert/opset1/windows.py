@@ -1,6 +1,7 @@
 """Pooling, resizing and detection."""
 
 from studio.convert.opset1.rules import converted, first_revision, rule, setting
+from studio.dialects.openvino.operands import constant_ints
 from studio.graph import is_static
 from studio.ops import LowerContext, Value
 
@@ -32,6 +33,19 @@ def pool(ctx: LowerContext) -> Value:
     if not (sizes and is_static(sizes) and fitting):
         ctx.refuse("neither floor nor ceil is sure to give the sizes that ceil_torch does")
     return fitting[0]
+
+
+@rule("AdaptiveAvgPool", 8)
+@rule("AdaptiveMaxPool", 8)
+def adaptive_pool(ctx: LowerContext) -> Value:
+    old, new = ctx.shape(0)[2:], constant_ints(ctx, 1)
+    if not is_static(old) or any(size % parts for size, parts in zip(old, new, strict=True)):
+        ctx.refuse("its windows are not all of one fixed size")
+    kernel = tuple(size // parts for size, parts in zip(old, new, strict=True))
+    op, none = ctx.op.id.name.removeprefix("Adaptive"), (0,) * len(kernel)
+    window = {"kernel": kernel, "strides": kernel, "pads_begin": none, "pads_end": none}
+    averaging = {"exclude-pad": True} if op == "AvgPool" else {}
+    return ctx.emit(op, ctx.value(0), **window, **averaging)
 
 
 @rule("Interpolate", 4, 11)
