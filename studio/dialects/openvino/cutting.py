@@ -60,7 +60,7 @@ class _Cutting(FollowingOp):
                 [-1 if stride < 0 and end >= 2**31 - 1 else end for end, stride in pairs]
             )
         if ctx.connected(axes):
-            chosen = int_list(ctx, axes)
+            chosen: Value | None = int_list(ctx, axes)
         else:
             chosen = None if strides is None else ctx.ints(range(len(strides)))
         return ctx.emit("Slice", value, int_list(ctx, start), ends, chosen, int_list(ctx, step))

@@ -152,7 +152,7 @@ class Gather7(Gather):
 class Gather8(Gather7):
     """Takes slices along one axis; negative indices count from the end (Gather-8).
 
-    A constant index that is out of range gives zeros. One that arrives at run time stops the run.
+    Out of range, a constant index on an axis of fixed size gives zeros; any other stops the run.
     """
 
     fills_with_zeros = True

@@ -69,9 +69,8 @@ class Range(FollowingOp):
         )
 
     def compute(self, ctx: LowerContext) -> Value:
-        if (element := self.element(ctx)) is None:
+        if (element := computed(self.element(ctx))) is None:
             ctx.refuse("the type of its inputs is not known")
-        element = computed(element)
         if (tensor := ctx.result.outputs[0].constant) is not None and tensor.element is element:
             return ctx.constant(tensor)
         working = element if element.is_float or element is ElementType.INT32 else ElementType.INT64
@@ -80,7 +79,7 @@ class Range(FollowingOp):
             for port in self.inputs
         )
         if not element.is_float:
-            return folding.cast(ctx, ctx.emit("Range", start, stop, step), element)
+            return folding.cast(ctx, _whole_range(ctx, start, stop, step), element)
         # ONNX Runtime adds the step up, so that its rounding errors grow.
         count = ctx.output_type().shape
         if is_static(count):
@@ -89,6 +88,15 @@ class Range(FollowingOp):
             end = ctx.emit("Ceil", ctx.emit("Div", ctx.emit("Sub", stop, start), step))
         numbers = ctx.emit("Range", ctx.like(0, step), end, ctx.like(1, step))
         return ctx.emit("Add", ctx.emit("Mul", numbers, step), start)
+
+
+def _whole_range(ctx: LowerContext, start: Value, stop: Value, step: Value) -> Value:
+    """ONNX Runtime turns a Gather of a Range into a Slice, which is wrong for negative bounds."""
+    first, stride = folding.contents(start), folding.contents(step)
+    if first is not None and stride is not None and first >= 0 and stride > 0:
+        return ctx.emit("Range", start, ctx.emit("Max", stop, ctx.like(0, stop)), step)
+    span, back = ctx.emit("Sub", start, stop), ctx.emit("Neg", step)
+    return ctx.emit("Sub", start, ctx.emit("Range", ctx.like(0, start), span, back))
 
 
 def _open_count(start: Dim | float, stop: Dim | float, step: Dim | float) -> Dim:

@@ -11,7 +11,7 @@ from studio.dialects.openvino.operands import (
     common_element,
     require_integer_lists,
 )
-from studio.dialects.openvino.sizes import int_list
+from studio.dialects.openvino.sizes import count_to, int_list
 from studio.graph import UNKNOWN, Array, Dim, Layer, Shape, TensorType, is_static
 from studio.ops import (
     Attribute,
@@ -139,12 +139,12 @@ class Pad(FollowingOp):
         known = folding.contents(pads)
         for axis in range(rank):
             if known is None:
-                before, after = (
-                    folding.take(ctx, pads, 0, np.array(i)) for i in (axis, rank + axis)
-                )
-                last = ctx.ints(-1)
-                ends = (ctx.emit("Add", before, last), last), (last, ctx.emit("Sub", last, after))
-                borders = [ctx.emit("Range", start, stop, last) for start, stop in ends]
+                before, after = (folding.take(ctx, pads, 0, [i]) for i in (axis, rank + axis))
+                firsts = ctx.emit("Sub", before, ctx.ints(1)), ctx.ints(-1)
+                borders = [
+                    ctx.emit("Sub", first, count_to(ctx, count))
+                    for first, count in zip(firsts, (before, after), strict=True)
+                ]
             else:
                 borders = [
                     ctx.ints(np.arange(known[axis])[::-1]),

@@ -61,7 +61,7 @@ class Reverse(FollowingOp):
             return fact.type
         with ctx.blaming(self.axes):
             axes = self._chosen(ctx, given)
-        return followed(fact.type, lambda x: np.flip(x, axes), fact)
+        return followed(fact.type, lambda x: np.flip(x, tuple(axes)), fact)
 
     def _chosen(self, ctx: LayerContext, given: tuple[int, ...]) -> list[int]:
         rank = len(ctx.shape(self.data))

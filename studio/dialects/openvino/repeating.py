@@ -28,6 +28,11 @@ from studio.ops.values import INT, STRING
 _MODES = ("numpy", "explicit", "pdpd")
 
 
+def _start_axis(key: str) -> Attribute[int]:
+    doc = "For the mode pdpd: where the first axis goes. -1 aligns the last axes."
+    return Attribute(INT, key=key, default=0, minimum=-1, doc=doc)
+
+
 @DIALECT.op("Broadcast")
 class Broadcast(FollowingOp):
     """Repeats a tensor until it fills a target shape (Broadcast-1)."""
@@ -39,13 +44,7 @@ class Broadcast(FollowingOp):
     axes_mapping = Input(optional=True, doc="For the mode explicit: where each axis goes.")
     output = Output()
     mode = Attribute(STRING, default="numpy", initial="numpy", choices=_MODES)
-    start_axis = Attribute(
-        INT,
-        key="axis",
-        default=-1,
-        minimum=-1,
-        doc="For the mode pdpd: where the first axis goes. -1 aligns the last axes.",
-    )
+    start_axis = _start_axis("mode.auto_broadcast_axis")
 
     def infer(self, ctx: InferContext) -> Inferred:
         fact, mode = ctx.fact(self.data), ctx.attr(self.mode)
@@ -120,6 +119,7 @@ class Broadcast3(Broadcast):
     """Repeats a tensor to fill a target shape, whose ones may stretch too (Broadcast-3)."""
 
     mode = Attribute(STRING, default="numpy", initial="numpy", choices=(*_MODES, "bidirectional"))
+    start_axis = _start_axis("mode.mode.axis")  # as OpenVINO writes it
 
 
 def _fill(shape: Shape, target: Shape) -> Shape:

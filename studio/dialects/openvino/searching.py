@@ -55,7 +55,7 @@ class TopK(Op):
     def lower(self, ctx: LowerContext) -> Sequence[Value]:
         data, axis = ctx.value(self.data), ctx.attr(self.axis)
         element, count = data.type.element, number_in(ctx, self.k)
-        # OpenVINO gives all values if k is too large, where ONNX fails.
+        # The specification gives all values if k is too large, where ONNX fails.
         if not (isinstance(count, int) and count <= bounds_of(ctx.shape(self.data)[axis])[0]):
             count = calculate(ctx, "Min", count, size_of(ctx, self.data, axis))
         k = as_list(ctx, [count])

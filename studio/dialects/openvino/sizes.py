@@ -1,7 +1,7 @@
 """Emits arithmetic on sizes, which costs nothing where they are known."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ from studio.ops.inference import PortRef
 
 Size: TypeAlias = int | Value  # a Value is a list of one int64
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Div": operator.floordiv,
     "Min": min,
 }  # fmt: skip
@@ -34,7 +34,7 @@ def sizes_of(ctx: LowerContext, port: PortRef) -> list[Size]:
 
 def calculate(ctx: LowerContext, op: str, first: Size, second: Size) -> Size:
     if isinstance(first, int) and isinstance(second, int):
-        return int(_ARITHMETIC[op](first, second))
+        return _ARITHMETIC[op](first, second)
     if (op, second) in (("Add", 0), ("Sub", 0), ("Mul", 1), ("Div", 1)):
         return first
     return ctx.emit(op, as_list(ctx, [first]), as_list(ctx, [second]))
