@@ -147,10 +147,10 @@ def negation(truth: Dim) -> Dim:
 
 def truncated_quotient(a: Dim, b: Dim) -> Dim:
     """Rounded towards zero: that is down, or one more where the result is negative."""
-    if not is_anonymous(floor := a // b):
+    if isinstance(floor := a // b, Dynamic) and floor.symbols:
         return floor
     low, high = bounds_of(floor)
-    return bounded(low + (low < 0), high + (high < 0))
+    return bounded(low, high + (high < 0))
 
 
 def converted(item: Any, element: ElementType) -> Any:

@@ -113,7 +113,12 @@ class Reduction(Op):
 
     def apply(self, ctx: LowerContext, op: str, data: Value) -> Value:
         axes = axes_value(ctx, self.data, self.axes)
-        return reduced(ctx, op, data, axes, ctx.attr(self.keep_dims))
+        result = reduced(ctx, op, data, axes, ctx.attr(self.keep_dims))
+        if result.type.shape is not None or (shape := ctx.output_type().shape) is None:
+            return result
+        # With axes that are no constant ONNX loses the rank, which its outputs must have.
+        sizes = ctx.emit("Gather", ctx.emit("Shape", result), ctx.ints(range(len(shape))))
+        return ctx.emit("Reshape", result, sizes, allowzero=1)
 
 
 @DIALECT.op("ReduceSum")
@@ -200,12 +205,12 @@ class ReduceLogicalAnd(LogicalReduction):
 
 @DIALECT.op("CumSum", opset=3)
 class CumSum(Op):
-    """Running totals along one axis, by default the first (CumSum-3)."""
+    """Running totals along one axis (CumSum-3)."""
 
     category = Category.MATH
 
     data = Input()
-    axis = Input(optional=True)
+    axis = Input()
     output = Output()
     exclusive = Attribute(BOOL, default=False, doc="Leaves each value out of its own total.")
     reverse = Attribute(BOOL, default=False, doc="Starts from the end.")
@@ -214,12 +219,11 @@ class CumSum(Op):
         numeric_element(ctx, self.data)
         if ctx.type(self.data).shape is not None:
             ctx.shape(self.data, min_rank=1)
-        if ctx.connected(self.axis):
-            check_axes(ctx, self.data, self.axis)
-            ctx.require_size(self.axis, 1, "an axis")
+        check_axes(ctx, self.data, self.axis)
+        ctx.require_size(self.axis, 1, "an axis")
         return ctx.type(self.data)
 
     def lower(self, ctx: LowerContext) -> Value:
-        axis = folding.cast(ctx, ctx.optional_value(self.axis) or ctx.ints(0), ElementType.INT64)
+        axis = folding.cast(ctx, ctx.value(self.axis), ElementType.INT64)
         flags = {key: int(ctx.attr(spec)) or None for key, spec in self.attributes.items()}
         return ctx.emit("CumSum", ctx.value(self.data), folding.reshape(ctx, axis, []), **flags)

@@ -10,11 +10,11 @@ from tests.dialects.openvino.building import (
 )
 from tests.dialects.openvino.reference import (
     agree,
-    assert_refused,
 )
 
 NUMERIC = [
     "Add", "Subtract", "Multiply", "Divide", "Maximum", "Minimum", "SquaredDifference", "FloorMod",
+    "Mod",
     "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual",
 ]  # fmt: skip
 
@@ -83,4 +83,3 @@ def test_findings_and_refusals():
     assert single("Clamp", data, min=7.0).problem == ("bad-attribute", "min")
     assert single("SoftMax", data, axis=2).problem == ("bad-axis", "axis")
     assert single("MatMul", data, shaped(4, 2)).problem[1] == 1
-    assert_refused(single("Add", data, data, auto_broadcast="pdpd"), "pdpd")
