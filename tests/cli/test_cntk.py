@@ -72,7 +72,8 @@ def test_any_cntk_suffix_keeps_the_version(name, command, corpus):
 
 def test_the_targets_of_a_cntk_model():
     targets = export_targets(studio.new("cntk1").analysis)
-    assert [target.name for target in targets] == ["onnx", "cntk-v1", "cntk-v2", "project"]
+    names = ["onnx", "cntk-v1", "cntk-v2", "ir-v11", "ir-v10", "project"]
+    assert [target.name for target in targets] == names
 
 
 def test_inspect_shows_the_groups(command, corpus):

@@ -142,7 +142,7 @@ def test_openvino_computes_the_same_before_and_after(op, operands, attributes, t
 
 
 def test_a_pdpd_broadcast_keeps_its_mode():
-    net = finished(single("opset3.Broadcast", Fed(noise(3, 1)), [2, 3, 4], mode="pdpd"))
+    net = finished(single("opset3.Broadcast", Fed(noise(2, 1, 4)), [2, 3, 4], mode="pdpd"))
     expected = net.document.run(net.feeds)
     net.document.downgrade()
     layer = net.document.network[net.last.name]

@@ -46,9 +46,9 @@ def test_a_project_holds_the_chosen_outputs_and_claims_no_check(chain, out):
     assert list(part.analysis.outputs()) == ["inner"] and "to_y" not in part.network.names
 
 
-@pytest.mark.parametrize(("name", "to"), [("a.xml", None), ("a", None), ("a.onnx", "torch")])
+@pytest.mark.parametrize(("name", "to"), [("a.txt", None), ("a", None), ("a.onnx", "torch")])
 def test_other_formats_are_not_available(chain, out, name, to):
-    with pytest.raises(StudioError, match=r"Available: onnx \(.onnx\), project \(.studio\)"):
+    with pytest.raises(StudioError, match=r"Available: onnx \(.onnx\), ir-v11 .*, project"):
         chain.export(out / name, to)
     assert list(out.iterdir()) == []
 

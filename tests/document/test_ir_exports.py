@@ -130,10 +130,10 @@ def test_an_onnx_export_takes_an_opset(corpus, tmp_path):
 
 
 def test_an_opset_change_that_changes_the_numbers_is_refused(tmp_path):
-    # Before opset 13, Hardmax flattens from its axis on. The converter overlooks that.
-    text = "g (float[2,3,4] x) => (float[2,3,4] y) { y = Hardmax<axis=1>(x) }"
+    # Before opset 13, Softmax flattens from its axis on. The converter overlooks that.
+    text = "g (float[2,3,4] x) => (float[2,3,4] y) { y = Softmax<axis=1>(x) }"
     with pytest.raises(studio.LayerError, match="other values"):
-        onnx_model(tmp_path, text, 11).export(tmp_path / "out.onnx", opset=13)
+        onnx_model(tmp_path, text, 13).export(tmp_path / "out.onnx", opset=12)
     assert not (tmp_path / "out.onnx").exists()
 
 

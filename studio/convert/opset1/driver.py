@@ -91,7 +91,7 @@ def _rewrite_bodies(
 def _replacement(model: Analysed, layer: Layer) -> _Replacement:
     emitter = Emitter(model.dialect, infer_layer)
     emitter.prefix = layer.name
-    values = [fact and emitter.promise(fact) for fact in model.results[layer.id].inputs]
+    values = [emitter.promise(fact) if fact else None for fact in model.results[layer.id].inputs]
     ctx = LowerContext(model, layer, values, emitter, _no_bodies)
     if (rule := RULES.get((ctx.op.id.name.lower(), ctx.op.id.domain))) is None:
         ctx.refuse("no rule rewrites this op")
