@@ -97,7 +97,7 @@ class Loop(Repeating):
         outputs = self.output_types(ctx, [fact.type for fact in results], rounds)
         if not (isinstance(rounds, int) and rounds):
             # If no round runs, a state leaves as it came.
-            states = dict(ctx.attr(self.back_edges))
+            states = {edge[0]: edge[1] for edge in ctx.attr(self.back_edges)}
             for slot, entry in enumerate(ctx.attr(self.output_map)):
                 if "axis" not in entry and entry["result"] in states:
                     outputs[slot] = fed[states[entry["result"]]].type

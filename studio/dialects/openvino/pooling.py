@@ -77,7 +77,7 @@ class Pooling(Windowed):
     def spacing(self, ctx: LayerContext, rank: int) -> Sequence[int] | None:
         """The dilations, in a revision that has them."""
         dilations = self.attributes.get("dilations")
-        return dilations and per_axis(ctx, dilations, rank, 1)
+        return per_axis(ctx, dilations, rank, 1) if dilations else None
 
     def lower(self, ctx: LowerContext) -> Sequence[Value]:
         shape, window = self._geometry(ctx)

@@ -97,3 +97,27 @@ def test_other_ranks_and_axes(mode, shape, axes):
 def test_a_scale_whose_product_falls_just_short_of_a_whole_size():
     operands = Fed(noise(1, 1, 10, 4)), [1], np.float32([1.3]), [2]
     agree(OP, *operands, mode="cubic", shape_calculation_mode="scales")
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear_onnx", "bilinear_pillow", "bicubic_pillow"])
+def test_revision_11(mode):
+    data = Fed(noise(1, 2, 8, 6))
+    # For bicubic_pillow, the CPU plugin takes this cube_coeff whatever it is told.
+    options = {"mode": mode, "pads_begin": [0] * 4, "pads_end": [0] * 4, "cube_coeff": -0.5}
+    for how, target in (("sizes", [3, 11]), ("scales", np.float32([0.5, 2]))):
+        agree("opset11.Interpolate", data, target, [2, 3], shape_calculation_mode=how, **options)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("aligned", [True, False])
+def test_revision_1(mode, aligned):
+    options = {"axes": [2, 3], "pads_begin": [0] * 4, "pads_end": [0] * 4, "antialias": False}
+    data = Fed(noise(1, 2, 8, 6))
+    agree("opset1.Interpolate", data, [5, 11], mode=mode, align_corners=aligned, **options)
+
+
+def test_modes_that_cannot_be_computed():
+    data = Fed(noise(1, 2, 8, 6))
+    assert_refused(single("opset1.Interpolate", data, [4, 3], mode="area"), "area")
+    net = single("opset11.Interpolate", data, [4, 3], [1, 2], mode="bilinear_pillow")
+    assert_refused(net, "last two")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.dialects.openvino.building import Fed, any_batch, noise, shaped, single
+from tests.dialects.openvino.building import Fed, any_batch, assert_close, noise, shaped, single
 from tests.dialects.openvino.reference import agree, assert_refused, assert_results, original
 
 PADDINGS = [
@@ -74,11 +74,78 @@ def test_refusals():
     free = shaped(1, 2, "H", "W")
     assert_refused(single("MaxPool", shaped(1, 2, 8, 8), pads_begin=[2, 2]), "first window")
     assert_refused(single("MaxPool", free, pads_end=[1, 1], rounding_type="ceil"), "last window")
-    window = {"auto_pad": "same_upper", "strides": [2, 2], "dilations": [2, 2]}
-    assert_refused(single("Convolution", free, noise(2, 2, 3, 3), **window), "automatic padding")
+    window = {"auto_pad": "same_upper", "strides": [3, 3], "rounding_type": "ceil"}
+    assert_refused(single("MaxPool", free, **window), "automatic padding")
 
 
 @pytest.mark.parametrize("kernel", [1, 2])
 def test_rounding_up_after_same_padding(kernel):
     window = {"kernel": [kernel], "strides": [3], "pads_begin": [0], "pads_end": [0]}
     agree("MaxPool", Fed(noise(1, 1, 9)), auto_pad="same_upper", rounding_type="ceil", **window)
+
+
+@pytest.mark.parametrize("padding", PADDINGS[3:])
+def test_same_padding_of_an_image_of_any_size(padding):
+    data = Fed(noise(1, 2, 9, 10), (1, 2, "H", "W"))
+    window = {"strides": [2, 4], "dilations": [2, 1], **padding}
+    agree("Convolution", data, noise(3, 2, 3, 3), **window)
+    agree("opset8.MaxPool", data, kernel=[3, 3], **window)
+    for exclude in (True, False):
+        agree("AvgPool", data, kernel=[2, 3], strides=[4, 4], **padding, **{"exclude-pad": exclude})
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"axis": 2, "index_element_type": "i32", "rounding_type": "ceil"},
+        {"axis": 1, "dilations": [2, 3], "pads_begin": [2, 1], "pads_end": [1, 2]},
+    ],
+    ids=str,
+)
+def test_the_places_of_maxima(changes):
+    window = {"kernel": [3, 2], "strides": [2, 2], "dilations": [1, 1], **PADDINGS[1]} | changes
+    data = Fed(noise(2, 2, 8, 7))
+    ours = window | {"index_element_type": "int32" if "index_element_type" in changes else "int64"}
+    net = single("opset8.MaxPool", data, **ours)
+    assert_results(net, original("opset8.MaxPool", data, **window))
+    if not changes:
+        assert net.onnx_ops(net.last.outputs[:1]) == ["MaxPool"]
+
+
+@pytest.mark.parametrize("shape", [(1, 2, 5, 6), (1, 2, "H", "W")])
+def test_torch_s_rounding_drops_a_window_beyond_the_data(shape):
+    window = {"kernel": [2, 3], "strides": [2, 2], "pads_begin": [1, 1], "pads_end": [1, 1]}
+    window |= {"rounding_type": "ceil_torch"}
+    data = Fed(noise(1, 2, 5, 6), shape)
+    agree("opset14.MaxPool", data, dilations=[1, 1], **window)
+    for exclude in (True, False):
+        agree("opset14.AvgPool", data, **window, **{"exclude-pad": exclude})
+
+
+@pytest.mark.parametrize("exclude", [True, False])
+@pytest.mark.parametrize("pads", [[1, 0], [2, 2]])
+def test_a_dilated_mean(exclude, pads):
+    window = {"kernel": [2, 3], "strides": [1, 2], "dilations": [3, 2], "exclude-pad": exclude}
+    agree("opset16.AvgPool", Fed(noise(1, 2, 8, 9)), pads_begin=pads, pads_end=pads, **window)
+
+
+@pytest.mark.parametrize("op", ["opset8.AdaptiveAvgPool", "opset8.AdaptiveMaxPool"])
+def test_adaptive_pooling(op):
+    data = noise(2, 2, 6, 7).round()  # with ties
+
+    def expected(sizes):
+        if "Avg" in op:
+            return original(op, Fed(data), sizes)
+        # The CPU plugin gives only 32-bit indices.
+        values, indices = original(op, Fed(data), sizes, index_element_type="i32")
+        return values, np.int64(indices)
+
+    assert_results(single(op, Fed(data), [4, 9]), expected([4, 9]))
+    free = single(op, Fed(data, (2, 2, "H", "W")), Fed(np.int32([4, 3])))
+    assert_results(free, expected([4, 3]))
+    for sizes in ([3, 1], [1, 1]):
+        net = single(op, Fed(data), sizes)
+        assert len(net.onnx_ops(net.last.outputs[:1])) == 1
+        assert_close(net.run(net.last.outputs[:1])[0], expected(sizes)[0])
+    assert single(op, Fed(data), [4]).problem == ("bad-size", 1)
