@@ -129,6 +129,7 @@ class Feeding:
         self, into: dict[str, PreparedInput], name: str, source: InputSource, type: TensorType
     ) -> None:
         layer, bgr = self._layers[name], self._model.dialect.images_are_bgr
+        type = self._model.dialect.computed_type(type)
         try:
             if isinstance(source, RandomInput) and _is_sparse(layer):
                 leading = self._model.dialect.dynamic_rank(self._type(name))

@@ -58,7 +58,9 @@ class LowerContext(LayerContext):
         return self._values[0]
 
     def output_type(self, slot: int = 0) -> TensorType:
-        return self.result.outputs[slot].type
+        type, dialect = self.result.outputs[slot].type, self.source.dialect
+        is_lowering = self.emitter.target.name == dialect.successor
+        return dialect.computed_type(type) if is_lowering else type
 
     def emit(self, op: str, *inputs: Value | None, **attributes: Any) -> Value:
         return self.emitter.emit(op, *inputs, **attributes)

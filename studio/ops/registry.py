@@ -72,6 +72,10 @@ class Dialect:
         """The op for a new constant on an input of this role."""
         return self.terminal(Kind.CONSTANT)
 
+    def computed_type(self, type: TensorType) -> TensorType:
+        """What a value of this type is in the successor, and so in a run."""
+        return type
+
     def dynamic_rank(self, type: TensorType) -> int:
         """How many leading axes are dynamic by nature: 1 for a batch, 2 for one of sequences."""
         return 0

@@ -274,7 +274,10 @@ class PReLU(Unary):
                         f"the data {format_shape(data)} can take.",
                         "Give one slope, or one for each channel.",
                     )
-        return super().infer(ctx)
+        # The types may differ: f16 files hold a single slope as f32.
+        float_element(ctx, self.data)
+        float_element(ctx, self.slope)
+        return ctx.type(self.data)
 
     def plan_weights(self, ctx: InferContext) -> dict[Input, WeightPlan] | None:
         channels = (*ctx.shape(self.data), 1, 1)[1]
@@ -284,7 +287,8 @@ class PReLU(Unary):
         return {self.slope: WeightPlan((channels,), fill=0.25, element=element)}
 
     def lower(self, ctx: LowerContext) -> Value:
-        data, slope = ctx.value(self.data), ctx.value(self.slope)
+        data = ctx.value(self.data)
+        slope = folding.cast(ctx, ctx.value(self.slope), data.type.element)
         tensor = slope.fact.constant
         if tensor is not None and tensor.count == 1 and tensor.element.bits <= 32:
             return ctx.emit("LeakyRelu", data, alpha=float(tensor.array().item()))

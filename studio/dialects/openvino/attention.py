@@ -87,6 +87,4 @@ class ScaledDotProductAttention(Op):
             return scores
         if mask.type.element is not ElementType.BOOL:
             return ctx.emit("Add", scores, mask)
-        if mask.type.shape == ():  # stands for no mask, so that a scale can follow
-            return scores
-        return ctx.emit("Where", mask, scores, ctx.like(np.finfo(np.float32).min, scores))
+        return ctx.emit("Where", mask, scores, ctx.like(-np.inf, scores))

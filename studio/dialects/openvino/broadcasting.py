@@ -28,7 +28,10 @@ class Broadcasting(Op):
         "equal. With pdpd, the others are stretched to the first.",
     )
     axis = Attribute(
-        INT, minimum=-1, doc="For pdpd: where the smaller shape starts; -1 aligns ends."
+        INT,
+        key="auto_broadcast_axis",
+        minimum=-1,
+        doc="For pdpd: where the smaller shape starts; -1 aligns ends.",
     )
 
     def is_pdpd(self, ctx: LayerContext) -> bool:
@@ -81,5 +84,5 @@ def _require_within(whole: Shape, part: Shape, axis: int) -> None:
         raise Invalid(
             "broadcast-mismatch",
             f"{format_shape(part)} does not lie within {format_shape(whole)} at axis {axis}.",
-            "Choose another axis, or set auto_broadcast to numpy.",
+            "Change auto_broadcast_axis, or set auto_broadcast to numpy.",
         )

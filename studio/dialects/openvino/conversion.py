@@ -54,7 +54,7 @@ class Identity(Op):
         return ctx.fact(self.data)
 
     def lower(self, ctx: LowerContext) -> Value:
-        element = computed(ctx.output_type().element)
+        element = ctx.output_type().element
         return folded(ctx) or folding.cast(ctx, ctx.value(self.data), element)
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
-from studio.graph import OpId, Values
+from studio.dialects.openvino.precision import computed
+from studio.graph import OpId, TensorType, Values
 from studio.ops import Dialect, Op
 from studio.ops.registry import OpClass
 
@@ -114,6 +115,9 @@ class OpenVinoDialect(Dialect):
             opset = re.fullmatch(r"opset([0-9]{1,4})", op.domain)
             revision = max((r for r in revisions if opset and r <= int(opset[1])), default=0)
         return self._ops.get(self._key(f"{op.name}-{revision}"))
+
+    def computed_type(self, type: TensorType) -> TensorType:
+        return type.with_element(computed(type.element))
 
     def new_properties(self) -> Values:
         return {"format": "ir-v11"}

@@ -1,18 +1,9 @@
 """Inputs, outputs and constants."""
 
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.precision import computed, widened
+from studio.dialects.openvino.precision import widened
 from studio.ops import LowerContext, Value
 from studio.ops.terminals import ConstOp, InputOp, OutputOp
-
-
-@DIALECT.op("Parameter")
-class Parameter(InputOp):
-    """Data that is supplied for each run. The layer's name is the input's name."""
-
-    def lower_input(self, ctx: LowerContext) -> Value:
-        declared = ctx.output_type()
-        return ctx.emitter.input(ctx.layer.name, declared.with_element(computed(declared.element)))
 
 
 @DIALECT.op("Const", aliases=["Constant"])
@@ -23,4 +14,5 @@ class Const(ConstOp):
         return widened(ctx, ctx.attr(self.value))
 
 
+DIALECT.op("Parameter")(InputOp)
 DIALECT.op("Result")(OutputOp)

@@ -82,7 +82,7 @@ def test_selection_and_conversion():
 
 
 def test_pdpd_broadcasting():
-    # The examples of OpenVINO's broadcast rules; its CPU device ignores the axis.
+    # The examples of OpenVINO's broadcast rules.
     data = noise(2, 3, 4, 5)
     for shape, axis, stretched in [
         ((3, 4), 1, (3, 4, 1)),
@@ -90,7 +90,7 @@ def test_pdpd_broadcasting():
         ((2, 1), 0, (2, 1, 1, 1)),
     ]:
         other = noise(*shape)
-        result = compute("Add", Fed(data), other, auto_broadcast="pdpd", axis=axis)
+        result = compute("Add", Fed(data), other, auto_broadcast="pdpd", auto_broadcast_axis=axis)
         assert_close(result, data + other.reshape(stretched))
-    wrong = single("Add", Fed(data), noise(4), auto_broadcast="pdpd", axis=1)
+    wrong = single("Add", Fed(data), noise(4), auto_broadcast="pdpd", auto_broadcast_axis=1)
     assert wrong.problem == ("broadcast-mismatch", 1)

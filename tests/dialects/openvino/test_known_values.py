@@ -101,3 +101,11 @@ def test_compressed_weights_fold_and_quantised_ones_stay_small():
         net.add("MatMul", Fed(data / 9), net.add("Convert", weights, destination_type="f32"))
         assert net.onnx_ops() == ops
         assert_close(net.run()[0], data / 9 @ weights.astype(np.float32))
+
+
+def test_a_run_feeds_halves_without_rounding_them():
+    data = noise(2, 3)
+    net = single("PReLU", Fed(data.astype(np.float16)), np.float32([0.3]))
+    (result,) = net.document.run({"x0": data}).values()
+    assert result.dtype == np.float32
+    assert_close(result, np.where(data > 0, data, data * 0.3))
