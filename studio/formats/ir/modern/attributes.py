@@ -16,8 +16,6 @@ from studio.ops import Kind, Op
 
 # The 2020.1 engine takes only the word "true" for this, and only 0 or 1 for some others.
 _ALWAYS_A_WORD = "exclude-pad"
-# What the dialect has for the sake of legacy layers, and files do not.
-OVERHANG = "count_overhang"
 
 
 def texts_of(element: Element) -> dict[str, str]:
@@ -69,4 +67,4 @@ def _stored_keys(op: Op) -> list[str]:
     if op.kind is not Kind.COMPUTE:
         return []
     specs = op.attributes.items()
-    return [key for key, spec in specs if not (spec.setting or is_map_key(key) or key == OVERHANG)]
+    return [key for key, spec in specs if not (spec.setting or is_map_key(key))]

@@ -25,8 +25,9 @@ def write_terminal_names(
 ) -> None:
     """Put each input's and output's name on its port, and on no other."""
     inputs = {layer.name: layer.outputs[0] for layer in model.layers_of(Kind.INPUT)}
+    outputs = model.outputs()
     owned: dict[OutputPort, list[str]] = {}
-    for name, port in (*inputs.items(), *model.outputs().items()):
+    for name, port in (*inputs.items(), *outputs.items()):
         owned.setdefault(port, []).append(name)
     reserved = {name for names in owned.values() for name in names}
     for port, element in ports.items():
@@ -34,8 +35,12 @@ def write_terminal_names(
         kept = [name for name in names_in(element, "names") if name in own or name not in reserved]
         set_names(element, "names", kept + own)
     for layer in model.layers_of(Kind.OUTPUT):
-        if (name := model.output_name(layer)) not in names_in(layers[layer.id], "output_names"):
-            set_names(layers[layer.id], "output_names", [name])
+        # Compiling merges the Results of one tensor, so each must have the names of all.
+        source = model.network.source_of(layer.inputs[0])
+        shared = [name for name, port in outputs.items() if port == source]
+        name, stated = model.output_name(layer), names_in(layers[layer.id], "output_names")
+        aliases = [alias for alias in stated if alias not in reserved] if name in stated else []
+        set_names(layers[layer.id], "output_names", [name, *shared, *aliases])
 
 
 def release_names(ports: Iterable[Element], reserved: Collection[str]) -> None:

@@ -80,7 +80,7 @@ class _GraphReader:
         """A Result may say which of its tensor's names it goes by."""
         layer = self.builder.layers[result.layer]
         tensor = self.builder.layers[source.layer].tensor_name(source.slot)
-        if DIALECT.definition(layer.op, {}).kind is Kind.OUTPUT and tensor not in names:
+        if DIALECT.definition(layer.op, {}).kind is Kind.OUTPUT and tensor != names[0]:
             self.builder.amend(layer.id, attributes={"name": names[0]})
 
     def _read_layer(self, key: int, element: Element, name: str) -> None:

@@ -80,7 +80,9 @@ class _GraphWriter:
     def write_layers(self, holder: Element, progress: Progress) -> None:
         for layer in tracked(list(self.network), "Saving", progress):
             self._write_layer(layer, self._elements[layer.id])
-        child(holder, "layers", 0).extend(self._elements.values())
+        # OpenVINO builds from the Results and Assigns in order, and must meet a ReadValue first.
+        order = sorted(self.network, key=lambda x: self.model.op(x).writes_state(x) is not None)
+        child(holder, "layers", 0).extend([self._elements[layer.id] for layer in order])
 
     def write_edges(self, holder: Element) -> None:
         sources = {
