@@ -43,7 +43,9 @@ def write_attributes(element: Element, op: Op, values: Values, version: int, ful
     stated = read_attributes(element, op)
     unknown = op.kind is Kind.UNKNOWN
     for key in {**stated, **values} if unknown else _stored_keys(op):
-        if is_map_key(key) or (values.get(key) == stated.get(key) and (key in stated or not full)):
+        respelt = full and version == 10 and isinstance(values.get(key), bool)
+        unchanged = values.get(key) == stated.get(key) and (key in stated or not full)
+        if is_map_key(key) or (unchanged and not respelt):
             continue
         value = values.get(key, None if unknown else op.attributes[key].default)
         if value is None:
