@@ -1,11 +1,15 @@
 """Takes an OpenVINO network of any version to IR v10 or v11, keeping the names of its results."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from studio.graph import OutputPort
+import numpy as np
+
+from studio.analysis import Analysis
+from studio.graph import Layer, OutputPort, Tensor, is_static
 from studio.graph.transaction import Transaction
 from studio.lowering import lower, require_sound
-from studio.ops import Analysed
+from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
 
 
@@ -28,4 +32,33 @@ def as_version(model: Analysed, version: int) -> Analysed:
     """The writer sees to what the versions spell differently."""
     edit = Transaction(model.network.snapshot())
     edit.set_property("format", f"ir-v{version}")
-    return Analysed(edit.network, model.results)
+    if version > 10:
+        return Analysed(edit.network, model.results)
+    for layer in model.network:
+        if model.op(layer).id.name in ("Split", "VariadicSplit"):
+            _fold_split(edit, model, layer)
+    return Analysis(edit.network)
+
+
+def _fold_split(edit: Transaction, model: Analysed, layer: Layer) -> None:
+    """The 2020.1 engine cannot read a split of a constant, so its parts become constants."""
+    whole, axis = (model.fact(port).constant for port in layer.inputs[:2])
+    shapes = [shape for port in layer.outputs if is_static(shape := model.type(port).shape)]
+    if whole is None or axis is None or len(shapes) < len(layer.outputs):
+        return
+    along = int(axis.array().item())
+    parts = np.split(whole.array(), np.cumsum([shape[along] for shape in shapes])[:-1], along)
+    template = model.dialect.terminal(Kind.CONSTANT).template()
+    for port, part in zip(layer.outputs, parts, strict=True):
+        if targets := edit.network.targets_of(port):
+            value = {"value": Tensor.from_array(part, whole.element)}
+            name = layer.tensor_name(port.slot)
+            constant = edit.insert(replace(template, name=name, attributes=value))
+            for target in targets:
+                edit.disconnect(target)
+                edit.connect(constant.outputs[0], target)
+    feeders = set(edit.network.predecessors(layer.id))
+    edit.remove_layer(layer)
+    for key in feeders:
+        if model.op(edit.layer(key)).kind is Kind.CONSTANT and not edit.network.outgoing(key):
+            edit.remove_layer(key)

@@ -72,6 +72,18 @@ def test_a_classifier_as_v10_matches_in_the_old_engine(
     assert_matches(old_engine(out, case.inputs), case)
 
 
+@pytest.mark.parametrize(
+    "name", ["real-v6-gru-bidirectional", "real-v11-face-detection-retail-0004"]
+)
+def test_v10_avoids_what_the_old_engine_cannot_read(
+    name, corpus, old_engine, tmp_path, no_openvino
+):
+    """A split of a constant, GRUCell, and booleans written as words."""
+    case = corpus(f"openvino/{name}")
+    studio.open(case.model).export(tmp_path / "old.xml", to="ir-v10")
+    assert_matches(old_engine(tmp_path / "old.xml", case.inputs), case)
+
+
 def test_v11_goes_to_v10_and_back(corpus, old_engine, tmp_path):
     case = corpus("openvino/real-v11-vehicle-attributes-recognition-barrier-0039")
     old, new = tmp_path / "old.xml", tmp_path / "new.xml"

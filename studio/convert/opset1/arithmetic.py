@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from studio.convert.opset1.rules import first_revision, operands, rule, setting
+from studio.convert.opset1.rules import first_revision, operands, positive_axis, rule, setting
 from studio.graph import ElementType, is_static
 from studio.ops import LowerContext, Value
 
@@ -17,19 +17,14 @@ def _times(ctx: LowerContext, x: Value, number: float) -> Value:
     return ctx.emit("Multiply", x, ctx.like(number, x))
 
 
-def _axis(ctx: LowerContext) -> int:
-    axis: int = setting(ctx, "axis")
-    return axis if axis >= 0 else axis + len(ctx.shape(0))
-
-
 @rule("SoftMax", 8)
 def softmax(ctx: LowerContext) -> Value:
-    return first_revision(ctx, axis=_axis(ctx))[0]
+    return first_revision(ctx, axis=positive_axis(ctx))[0]
 
 
 @rule("LogSoftmax", 5)
 def log_softmax(ctx: LowerContext) -> Value:
-    x, axes = ctx.value(0), ctx.ints([_axis(ctx)])
+    x, axes = ctx.value(0), ctx.ints([positive_axis(ctx)])
     shifted = ctx.emit("Subtract", x, ctx.emit("ReduceMax", x, axes, keep_dims=True))
     total = ctx.emit("ReduceSum", ctx.emit("Exp", shifted), axes, keep_dims=True)
     return ctx.emit("Subtract", shifted, ctx.emit("Log", total))

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from studio.convert.opset1.rules import converted, first_revision, operands, rule, setting
+from studio.convert.opset1.rules import (
+    converted,
+    first_revision,
+    operands,
+    positive_axis,
+    rule,
+    setting,
+)
 from studio.dialects.openvino.operands import constant_ints, known_ints
 from studio.graph import ElementType, is_static
 from studio.ops import LowerContext, Value
@@ -41,8 +48,9 @@ def _common_shape(ctx: LowerContext) -> Value:
 def top_k(ctx: LowerContext) -> Sequence[Value]:
     if setting(ctx, "stable"):
         ctx.refuse("TopK-1 does not promise a stable order")
-    # Old runtimes give 32-bit indices whatever the attribute says.
-    values, indices = first_revision(ctx, outputs=2, index_element_type=ElementType.INT32)
+    # Old runtimes take no negative axis, and give 32-bit indices whatever the attribute says.
+    changes = {"axis": positive_axis(ctx), "index_element_type": ElementType.INT32}
+    values, indices = first_revision(ctx, None, 2, **changes)
     if len(ctx.layer.outputs) == 1:
         return [values]
     return values, converted(ctx, indices, ctx.output_type(1).element)

@@ -26,6 +26,11 @@ def setting(ctx: LowerContext, key: str) -> Any:
     return ctx.optional(spec) if spec else None
 
 
+def positive_axis(ctx: LowerContext) -> int:
+    axis: int = setting(ctx, "axis")
+    return axis if axis >= 0 else axis + len(ctx.shape(0))
+
+
 def operands(ctx: LowerContext) -> list[Value]:
     return [ctx.value(slot) for slot in range(len(ctx.inputs)) if ctx.connected(slot)]
 
