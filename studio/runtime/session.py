@@ -24,6 +24,10 @@ _SETTINGS = {
     # Idle sessions leave the cores to the window.
     "session.force_spinning_stop": "1",
 }
+_WRONG_OPTIMISERS = [
+    "GatherToSliceFusion",  # with a Range that crosses zero
+    "MatmulTransposeFusion",  # with a stack of matrices and a vector
+]
 _NARROW = {f"tensor({element})": element for element in ElementType if not element.is_native}
 
 
@@ -69,7 +73,11 @@ def _open(model: Path | bytes, folder: Path, single_node: bool) -> onnxruntime.I
         options.intra_op_num_threads = 1
         options.enable_cpu_mem_arena = False
     return onnxruntime.InferenceSession(
-        model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        model,
+        options,
+        providers=["CPUExecutionProvider"],
+        enable_fallback=False,
+        disabled_optimizers=_WRONG_OPTIMISERS,
     )
 
 

@@ -214,3 +214,22 @@ def test_a_failure_in_creating_the_session_names_its_node(run):
 )
 def test_messages_lose_their_noise(message, expected):
     assert plain_message(message) == expected
+
+
+def test_a_range_that_crosses_zero_gathers_from_both_ends(run):
+    text = """g (float[3] x, int64 a, int64 b) => (y) {
+        one = Constant <value = int64 {1}> ()
+        indices = Range(a, b, one)
+        y = Gather(x, indices)
+    }"""
+    (y,) = run(text, {"x": THREE, "a": np.array(-2), "b": np.array(1)}).values
+    assert y.tolist() == THREE[[-2, -1, 0]].tolist()
+
+
+def test_a_transposed_stack_times_a_vector(run):
+    text = """g (float[3,3,3] a, float[3] v) => (y) {
+        turned = Transpose <perm = [0, 2, 1]> (a)
+        y = MatMul(turned, v)
+    }"""
+    (y,) = run(text, {"a": CUBE[0], "v": THREE}).values
+    np.testing.assert_allclose(y, CUBE[0].transpose(0, 2, 1) @ THREE, rtol=1e-5)
