@@ -29,7 +29,7 @@ class Broadcasting(Op):
     )
     axis = Attribute(
         INT,
-        key="auto_broadcast_axis",
+        key="auto_broadcast.auto_broadcast_axis",
         minimum=-1,
         doc="For pdpd: where the smaller shape starts; -1 aligns ends.",
     )

@@ -1,6 +1,7 @@
 """Ops that rescale values by their statistics, or by stored ones."""
 
 from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class PerChannel(Normalisation):
     """Its weights have one value for each channel. `fills` has those that a new layer gets."""
 
     data: Input
-    fills: dict[str, float]
+    fills: ClassVar[dict[str, float]]
 
     def infer(self, ctx: InferContext) -> Inferred:
         float_element(ctx, *self.inputs)
@@ -64,7 +65,7 @@ class PerChannel(Normalisation):
 
 
 class BatchNorm(PerChannel):
-    fills = {"gamma": 1.0, "beta": 0.0, "mean": 0.0, "variance": 1.0}  # noqa: RUF012
+    fills: ClassVar = {"gamma": 1.0, "beta": 0.0, "mean": 0.0, "variance": 1.0}
 
     output = Output()
     epsilon = Attribute(FLOAT, required=True, initial=1e-5, minimum=0)
@@ -102,7 +103,7 @@ class BatchNormInference5(BatchNorm):
 class GroupNormalization(PerChannel):
     """Standardises each group of channels, then scales and shifts (GroupNormalization-12)."""
 
-    fills = {"scale": 1.0, "bias": 0.0}  # noqa: RUF012
+    fills: ClassVar = {"scale": 1.0, "bias": 0.0}
 
     data = Input()
     scale = Input(role=Role.WEIGHTS)

@@ -82,15 +82,10 @@ def test_selection_and_conversion():
 
 
 def test_pdpd_broadcasting():
-    # The examples of OpenVINO's broadcast rules.
-    data = noise(2, 3, 4, 5)
-    for shape, axis, stretched in [
-        ((3, 4), 1, (3, 4, 1)),
-        ((4, 5), -1, (4, 5)),
-        ((2, 1), 0, (2, 1, 1, 1)),
-    ]:
-        other = noise(*shape)
-        result = compute("Add", Fed(data), other, auto_broadcast="pdpd", auto_broadcast_axis=axis)
-        assert_close(result, data + other.reshape(stretched))
-    wrong = single("Add", Fed(data), noise(4), auto_broadcast="pdpd", auto_broadcast_axis=1)
-    assert wrong.problem == ("broadcast-mismatch", 1)
+    def pdpd(axis):
+        return {"auto_broadcast": "pdpd", "auto_broadcast.auto_broadcast_axis": axis}
+
+    data = Fed(noise(2, 3, 4, 5))
+    for shape, axis in [((3, 4), 1), ((4, 5), -1), ((2, 1), 0)]:
+        agree("Add", data, Fed(noise(*shape)), **pdpd(axis))
+    assert single("Add", data, noise(4), **pdpd(1)).problem == ("broadcast-mismatch", 1)

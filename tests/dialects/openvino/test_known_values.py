@@ -106,6 +106,6 @@ def test_compressed_weights_fold_and_quantised_ones_stay_small():
 def test_a_run_feeds_halves_without_rounding_them():
     data = noise(2, 3)
     net = single("PReLU", Fed(data.astype(np.float16)), np.float32([0.3]))
-    (result,) = net.document.run({"x0": data}).values()
+    (result,) = net.document.run({"x0": data}, [net.last.name]).values()
     assert result.dtype == np.float32
     assert_close(result, np.where(data > 0, data, data * 0.3))
