@@ -106,7 +106,7 @@ def reshape(shape: Shape | None, target: Sequence[Dim], zero_copies: bool = True
     have = element_count(dim for axis, dim in enumerate(shape) if axis not in copied)
     given = element_count(d for axis, d in enumerate(target) if axis not in copied and d != -1)
     if -1 in target:
-        rest = _exact_quotient(have, given)
+        rest = exact_quotient(have, given)
         fits = rest is not None
     else:
         rest = None
@@ -127,7 +127,7 @@ def _may_be_negative(value: Dim) -> bool:
     return isinstance(value, Dynamic) and (value.low or 0) < 0
 
 
-def _exact_quotient(total: Dim, part: Dim) -> Dim | None:
+def exact_quotient(total: Dim, part: Dim) -> Dim | None:
     """None if no size that `part` can have divides one that `total` can."""
     if part == 0:
         return None

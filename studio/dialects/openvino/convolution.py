@@ -65,7 +65,8 @@ class Convolution(Windowed):
             strides = ctx.optional(self.strides)
             return TensorType(element, (UNKNOWN,) * (len(strides) + 2) if strides else None)
         data, (groups, outputs, inputs, *kernel) = self.shapes(ctx)
-        if dims_conflict(data[1], expected := groups * inputs):
+        uneven = isinstance(data[1], int) and isinstance(inputs, int) and data[1] % max(inputs, 1)
+        if dims_conflict(data[1], expected := groups * inputs) or uneven:
             raise Invalid(
                 "channel-mismatch",
                 f"The filters expect {expected} input channels, "

@@ -24,15 +24,15 @@ from studio.ops import (
     Value,
 )
 from studio.ops.inference import Culprit
-from studio.ops.shape_rules import normalise_axis
+from studio.ops.shape_rules import exact_quotient, normalise_axis
 from studio.ops.values import INT, STRING
 
 
 def _divide(size: Dim, parts: Dim, axis: int, culprit: Culprit) -> Dim:
-    if isinstance(size, int) and isinstance(parts, int) and size % parts:
+    if (quotient := exact_quotient(size, parts)) is None:
         message = f"Axis {axis} has {size} values, which do not divide by {parts}."
         raise Invalid("not-divisible", message, f"Make it a multiple of {parts}.", culprit)
-    return size // parts
+    return quotient
 
 
 def _rearrange(

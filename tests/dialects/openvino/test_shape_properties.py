@@ -118,7 +118,7 @@ def is_refuted(case, claimed, truth):
 
     def some_size(dim):
         low, high = bounds_of(dim)
-        low, high = max(low, 1), min(high, 20)
+        low, high = max(low, 1), min(high, max(low, 0) + 20)
         return r.choice([low, high, r.randint(low, high)])
 
     def sample():
