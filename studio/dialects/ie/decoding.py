@@ -66,14 +66,16 @@ class RegionYolo(Op):
 
 @DIALECT.op("CTCGreedyDecoder")
 class CTCGreedyDecoder(Op):
-    """The likeliest class of each step, less the last class, which is blank. -1 fills the rest."""
+    """Each step's likeliest class, less repeats and the last class (blank). -1 fills the rest."""
 
     category = Category.RECURRENT
 
     data = Input(doc="[steps, batch, classes]")
     marks = Input(doc="[steps, batch]. A 0 after the first step ends a sequence.")
     output = Output()
-    ctc_merge_repeated = Attribute(BOOL, default=True, initial=True, doc="Repeats count once.")
+    ctc_merge_repeated = Attribute(
+        BOOL, default=True, initial=True, doc="No effect: the old engine always merges repeats."
+    )
 
     def infer(self, ctx: InferContext) -> Inferred:
         steps, batch, _ = ctx.shape(self.data, 3, 3)
@@ -89,6 +91,5 @@ class CTCGreedyDecoder(Op):
         mask = ctx.emit(
             "Maximum", operand(ctx, self.marks), ctx.constant(np.eye(steps, 1), FLOAT32)
         )
-        merges = ctx.attr(self.ctc_merge_repeated)
         data = operand(ctx, self.data)
-        return ctx.emit("CTCGreedyDecoder", data, mask, ctc_merge_repeated=merges)
+        return ctx.emit("CTCGreedyDecoder", data, mask, ctc_merge_repeated=True)

@@ -139,8 +139,7 @@ class Crop(Rearranging):
     def box(self, ctx: LayerContext) -> tuple[tuple[int, ...], tuple[int, ...], Shape]:
         """The axes that are cut, with the box's start and its size along each."""
         shape = ctx.shape(self.data)
-        with ctx.blaming(self.axis):
-            axes = normalise_axes(ctx.attr(self.axis), len(shape))
+        axes = normalise_axes(ctx.attr(self.axis), len(shape))
         start = self.offset if ctx.optional(self.offset) else self.crop_begin
         starts, culprit = self._per_axis(ctx, start), start
         if ctx.connected(self.reference):
@@ -159,7 +158,8 @@ class Crop(Rearranging):
         return axes, starts, sizes
 
     def infer(self, ctx: InferContext) -> Inferred:
-        axes, _, sizes = self.box(ctx)
+        with ctx.blaming(self.axis):
+            axes, _, sizes = self.box(ctx)
         cut, shape = dict(zip(axes, sizes, strict=True)), ctx.shape(self.data)
         return moved(ctx, self.data, tuple(cut.get(*item) for item in enumerate(shape)))
 

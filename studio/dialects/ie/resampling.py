@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from studio.dialects.ie.dialect import DIALECT
-from studio.dialects.ie.tensors import floats, interpolate, operand, whole_numbers
+from studio.dialects.ie.tensors import FLOAT32, floats, interpolate, operand, whole_numbers
 from studio.graph import UNKNOWN, Layer, Shape, is_static
 from studio.ops import (
     Attribute,
@@ -67,7 +67,7 @@ class Resample(Op):
         data, pairs = operand(ctx, self.data), list(zip(before, after, strict=True))
         if ctx.attr(self.type) == _LINEAR:
             if ctx.attr(self.antialias) and any(new < old for old, new in pairs):
-                return interpolate(ctx, data, before, after, mode="linear", antialias=True)
+                return _smoothed(ctx, data, pairs)
             return interpolate(ctx, data, before, after, mode="linear_onnx")
         if all(new % old == 0 for old, new in pairs):
             return interpolate(ctx, data, before, after, mode="nearest")
@@ -81,3 +81,15 @@ class Resample(Op):
 
     def summary(self, layer: Layer) -> str:
         return str(layer.attributes.get("type", "")).rpartition(".")[2].lower()
+
+
+def _smoothed(ctx: LowerContext, data: Value, pairs: list[tuple[int, int]]) -> Value:
+    """Along each axis in turn, means under a triangle that is two new pixels wide."""
+    first_axis_last = ctx.ints([0, 1, *range(3, len(pairs) + 2), 2])
+    for old, new in pairs:
+        centres = (np.arange(new) + 0.5) * old / new - 0.5
+        table = np.maximum(1 - np.abs(np.arange(old)[:, None] - centres) * new / old, 0)
+        table /= np.maximum(table.sum(0), np.finfo(float).tiny)
+        rows = ctx.emit("Transpose", data, first_axis_last)
+        data = ctx.emit("MatMul", rows, ctx.constant(table, FLOAT32))
+    return data

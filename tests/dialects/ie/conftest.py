@@ -1,3 +1,3 @@
-from tests.formats.ir.conftest import run
+from tests.formats.ir.conftest import assert_lossless, run, saved
 
-__all__ = ["run"]
+__all__ = ["assert_lossless", "run", "saved"]

@@ -104,10 +104,25 @@ def test_a_mask_of_0_ignores_the_bound(tmp_path, run):
         ("Activation", 'type="swirl"', "type"),
         ("SoftMax", 'axis="4"', "axis"),
         ("Permute", 'order="0,1,1,2"', "order"),
+        ("Deconvolution", 'kernel="1,1" output="3" group="2"', "group"),
+        ("Deconvolution", 'kernel="1,1" output="2" pads_begin="4,4"', "pads_begin"),
+        ("Norm", 'local_size="0" alpha="1" beta="1" region="same"', "local-size"),
+        ("LRN", 'local-size="3" alpha="1" beta="1" region="all"', "region"),
+        ("GRN", "", "bias"),
+        ("MVN", 'eps="-1"', "eps"),
+        ("Tile", 'axis="4" tiles="2"', "axis"),
+        ("Crop", 'axis="2" offset="5" dim="3"', "dim"),
+        ("Crop", 'axis="2,3" offset="1" dim="3,3"', "offset"),
+        ("Crop", 'axis="2" crop_begin="4" crop_end="3"', "crop_begin"),
+        ("Pad", 'pads_begin="0,0,0,0" pads_end="1,1"', "pads_end"),
+        ("Pad", 'pads_begin="0,2,0,0" pads_end="0,0,0,0" pad_mode="reflect"', "pads_begin"),
+        ("ArgMax", 'axis="1" top_k="3"', "top_k"),
+        ("Resample", 'type="caffe.ResampleParameter.CUBIC"', "type"),
+        ("RegionYolo", 'classes="3" coords="4" num="2"', "num"),
     ],
 )
 def test_a_bad_parameter_is_pointed_at_and_stops_a_run(kind, data, attribute, tmp_path, run):
-    inner = f"<data {data}/>{blobs(weights=values(3)) if kind == 'Convolution' else ''}"
+    inner = f"<data {data}/>{blobs(weights=values(3)) if kind.endswith('onvolution') else ''}"
     document = studio.open(write_single(tmp_path, kind, inner, arrays=[values(3)]))
     (error,) = errors(document)
     assert (error.layer, error.attribute) == (document.network["y"].id, attribute)

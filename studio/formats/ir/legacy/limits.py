@@ -60,6 +60,9 @@ def _check_inputs(model: Analysed, layer: Layer, varying: set[int]) -> None:
             refuse(layer, f"Its {label} depend on an input, but must be fixed.")
     if op.id.name == "FullyConnected" and len(model.type(layer.inputs[0]).shape or ()) == 3:
         refuse(layer, "The old engine takes no data with 3 axes here. Put a Flatten before it.")
+    is_linear = op.id.name == "Resample" and layer.attributes["type"].endswith("LINEAR")
+    if is_linear and len(model.type(layer.inputs[0]).shape or ()) == 5:
+        refuse(layer, "The old engine resamples volumes only by the nearest value.")
 
 
 def _check_used(model: Analysed, layer: Layer) -> None:
