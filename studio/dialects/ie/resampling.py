@@ -44,8 +44,8 @@ class Resample(Op):
         culprit: Input | Attribute[tuple[int, ...]] | Attribute[float] = self.sizes
         sizes: Shape = ctx.optional(self.sizes) or ()
         if not sizes and ctx.connected(self.shape):
-            given = whole_numbers(ctx, self.shape) or [UNKNOWN] * len(shape)
-            sizes, culprit = tuple(given)[2 - len(shape) :], self.shape
+            given: Shape = tuple(whole_numbers(ctx, self.shape) or ()) or (UNKNOWN,) * len(shape)
+            sizes, culprit = given[2 - len(shape) :], self.shape
         elif not sizes:
             factor, culprit = ctx.attr(self.factor), self.factor
             sizes = tuple(

@@ -22,7 +22,7 @@ class StridedSlice(slicing.StridedSlice):
     )
 
     def infer(self, ctx: InferContext) -> Inferred:
-        if (bounds := self._bounds(ctx)) is None:
+        if (bounds := self._constant_bounds(ctx)) is None:
             return moved(ctx, self.data, ctx.hint().shape)
         begin, end, strides = map(tuple, bounds)
         with ctx.blaming(self.begin):
@@ -30,13 +30,13 @@ class StridedSlice(slicing.StridedSlice):
         return moved(ctx, self.data, slicing.sliced_shape(steps))
 
     def lower(self, ctx: LowerContext) -> Value:
-        if (bounds := self._bounds(ctx)) is None:
+        if (bounds := self._constant_bounds(ctx)) is None:
             ctx.refuse("its begin, end and stride must be constants")
         masks = {f"{key}_mask": mask for key, mask in asdict(self._masks(ctx)).items()}
         data = operand(ctx, self.data, ctx.output_type().element)
         return ctx.emit("StridedSlice", data, *map(ctx.ints, bounds), **masks)
 
-    def _bounds(self, ctx: LayerContext) -> tuple[list[int], list[int], list[int]] | None:
+    def _constant_bounds(self, ctx: LayerContext) -> tuple[list[int], list[int], list[int]] | None:
         begin, end = whole_numbers(ctx, self.begin), whole_numbers(ctx, self.end)
         if begin is None or end is None:
             return None

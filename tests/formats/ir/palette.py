@@ -106,6 +106,13 @@ def build(cases):
             ]
             for port in edit.add_layer(kind, inputs=inputs, attributes=attributes).outputs:
                 edit.add_layer("Output", inputs=[port])
+        if len(used) > 1:  # the old engine takes only a network in one piece
+            row = {"dim": (1, -1)}
+            rows = [
+                edit.add_layer("Reshape", inputs=[edit.layer(name)], attributes=row)
+                for name in sorted(used)
+            ]
+            edit.add_layer("Output", inputs=[edit.add_layer("Concat", inputs=rows)])
     # New biases and variances are all alike, which would hide a mix-up.
     network, model = document.network, document.analysis
     with document.edit("Vary") as edit:

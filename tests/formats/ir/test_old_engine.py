@@ -138,6 +138,11 @@ def unused_constant(edit):
     edit.add_constant(values(2), "culprit")
 
 
+def second_piece(edit):
+    data = edit.add_layer("Input", "culprit", attributes={"shape": (1, 3)})
+    edit.add_layer("Output", inputs=[edit.add_layer("ReLU", inputs=[data])])
+
+
 def weights_that_do_not_fit(edit):
     edit.set_attribute(edit.rename("y", "culprit"), "out-size", 3)
 
@@ -149,6 +154,7 @@ def weights_that_do_not_fit(edit):
         output_that_feeds_a_layer,
         open_batch,
         unused_constant,
+        second_piece,
         weights_that_do_not_fit,
     ],
 )

@@ -75,4 +75,4 @@ def _parse(spec: Attribute[Any], text: str) -> Any:
     except BAD_VALUE:
         return text
     same = (choice for choice in spec.choices if str(choice).lower() == text.lower())
-    return next(same, value)
+    return next(same, value) if isinstance(value, str) else value

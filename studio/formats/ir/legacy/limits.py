@@ -22,6 +22,28 @@ def require_loadable(model: Analysed, is_body: bool) -> None:
             _check_used(model, layer)
         if not is_body:
             _check_outputs(model, layer)
+    if not is_body:
+        _check_joined(model)
+
+
+def _check_joined(model: Analysed) -> None:
+    """The old engine compiles only what it can reach from one of the inputs."""
+    network, inputs = model.network, model.layers_of(Kind.INPUT)
+    neighbours: dict[int, list[int]] = {key: [] for key in network.layers}
+    for target, source in network.sources.items():
+        if model.op(target.layer).role(network[target.layer], target.slot) is not Role.WEIGHTS:
+            neighbours[target.layer].append(source.layer)
+            neighbours[source.layer].append(target.layer)
+    pending = [layer.id for layer in inputs[:1]]
+    while pending:
+        pending += neighbours.pop(pending.pop(), ())
+    for layer in inputs:
+        if layer.id in neighbours:
+            refuse(
+                layer,
+                f"No layers join it to {inputs[0].name!r}, and the old engine takes only a "
+                "network in one piece. Join the pieces, or delete one.",
+            )
 
 
 def _check_dims(model: Analysed, layer: Layer) -> None:
