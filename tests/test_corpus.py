@@ -1,23 +1,20 @@
-"""The corpus's own scorer, on every family of cases that is supported."""
+"""The corpus's own scorer: every check, on every case that it applies to."""
 
 import subprocess
 import sys
 
 import pytest
 
-SUPPORTED = {
-    "onnx/*": ("open", "run", "save"),
-    "cntk/*": ("open", "run", "save", "onnx", "original", "upgrade"),
-    "openvino/real-v[1-7]-*": ("open", "run", "save", "onnx", "original"),
-}
+CHECKS = ("open", "run", "save", "onnx", "original", "upgrade")
+FAMILIES = {"onnx": CHECKS[:3], "cntk": CHECKS, "openvino": CHECKS}
 
 
 @pytest.mark.parametrize(
-    ("cases", "check"), [(cases, check) for cases, checks in SUPPORTED.items() for check in checks]
+    ("family", "check"), [(name, check) for name, checks in FAMILIES.items() for check in checks]
 )
-def test_corpus(request, shared, cases, check):
-    command = [sys.executable, shared / "corpus" / "check.py", check, cases]
-    if check == "original":
+def test_corpus(request, shared, family, check):
+    command = [sys.executable, shared / "corpus" / "check.py", check, f"{family}/*"]
+    if check in ("original", "upgrade"):
         command += ["--oracles", request.getfixturevalue("oracles")]
     done = subprocess.run(command, capture_output=True, text=True, timeout=1800)
     assert done.returncode == 0, done.stdout + done.stderr
