@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from studio.analysis import Analysis, Update
 from studio.document.history import History, Step
@@ -59,6 +59,22 @@ class Editable:
         if edit.changes:
             self.history.record(Step(label, edit.changes))
             self._announce(edit.changes, update)
+
+    def commit(self, label: str, change: ChangeSet, revision: int) -> None:
+        """Make one undo step of a change that was worked out on a snapshot of that revision."""
+        self._require_idle()
+        if revision != self.revision:
+            raise EditError("The network has changed meanwhile. Try again.")
+        # Nodes may have been moved or placed since, which is no revision.
+        gone = dict.fromkeys(change.removed)
+        wanted = {key: after for key, (_, after) in change.positions.items()} | gone
+        moves = {key: (self.network.positions.get(key), at) for key, at in wanted.items()}
+        change = replace(change, positions={k: move for k, move in moves.items() if any(move)})
+        if change:
+            while self.network.next_id <= max(change.layers, default=-1):
+                self.network.allocate_id()
+            self.history.record(Step(label, change))
+            self._replay(change)
 
     def undo(self) -> bool:
         """False if there was nothing to undo."""

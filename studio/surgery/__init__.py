@@ -1,0 +1,7 @@
+"""Operations on a whole document. Each is one undo step, or is refused and changes nothing."""
+
+from studio.surgery.operation import Proposal
+
+__all__ = [
+    "Proposal",
+]
