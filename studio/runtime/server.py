@@ -53,25 +53,31 @@ class Server:
         return self._engines[model]
 
 
-def _listen(requests: queue.SimpleQueue[bytes], scratch: Path) -> None:
+def _listen(requests: queue.SimpleQueue[Any]) -> None:
     """The pipe ends when the parent does, however it ends and whatever we are computing."""
+    scratch = ""
     with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as stream:
-        for line in stream:
-            requests.put(line)
-    shutil.rmtree(scratch, ignore_errors=True)
+        for request in map(json.loads, stream):
+            scratch = request.get("folder", scratch)
+            requests.put(request)
+    if scratch:
+        shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 
 def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print is no reply
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    listener = threading.Thread(target=_listen, args=(requests, Path(sys.argv[1])), daemon=True)
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    listener = threading.Thread(target=_listen, args=(requests,), daemon=True)
     listener.start()
     server = Server()
     try:
         while True:
-            print(json.dumps(server.answer(json.loads(requests.get()))), file=replies, flush=True)
+            if (request := requests.get())["job"] == "adopt":
+                server = Server()  # another document's turn
+            else:
+                print(json.dumps(server.answer(request)), file=replies, flush=True)
     except BrokenPipeError:
         listener.join()
 

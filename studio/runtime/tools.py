@@ -2,9 +2,7 @@
 
 import contextlib
 import importlib.util
-import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,10 +10,8 @@ from pathlib import Path
 from studio.errors import StudioError
 from studio.progress import Progress
 from studio.runtime.failures import RunFailure
+from studio.runtime.process import POLL_SECONDS, start_module
 from studio.runtime.values import RunValue, copied, map_values, write_values
-
-_POLL_SECONDS = 0.05
-_IMPORT_ROOT = Path(__file__).absolute().parents[2]
 
 
 def has_openvino() -> bool:
@@ -50,16 +46,8 @@ def run_in_openvino(
 
 def _run_job(stage: str, progress: Progress, *arguments: str | Path) -> None:
     """Raises RunFailure with the tool's complaint. If `progress` raises, the process is killed."""
-    search_path = os.pathsep.join(filter(None, (str(_IMPORT_ROOT), os.environ.get("PYTHONPATH"))))
     try:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "studio.runtime.tool_jobs", *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"OPENVINO_TELEMETRY_OPTOUT": "1", "PYTHONPATH": search_path},
-            start_new_session=True,  # Ctrl+C is for the parent to handle
-        )
+        process = start_module("studio.runtime.tool_jobs", *arguments)
     except OSError as error:
         raise StudioError(f"The process that converts networks cannot start: {error}") from None
     with process:
@@ -68,7 +56,7 @@ def _run_job(stage: str, progress: Progress, *arguments: str | Path) -> None:
             while complaint is None:
                 progress(stage, None)
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    complaint, _ = process.communicate(timeout=_POLL_SECONDS)
+                    complaint, _ = process.communicate(timeout=POLL_SECONDS)
         finally:
             process.kill()
     if process.returncode:

@@ -40,11 +40,11 @@ def is_alive(pid):
 
 def test_results_are_mapped_leave_no_files_and_outlive_the_worker(worker, loop):
     (y,) = worker.run(loop, ONCE).values
-    folder, pid = worker.folder, worker.pid
+    folder = worker.folder
     assert folder.stat().st_mode & 0o077 == 0
     assert list(folder.iterdir()) == []
     worker.close()
-    assert not folder.exists() and not is_alive(pid)
+    assert not folder.exists()
     assert not y.flags.writeable
     np.testing.assert_allclose(y, np.sin(X), rtol=1e-6)
 
@@ -81,18 +81,35 @@ def test_a_progress_callback_that_raises_kills_the_process(worker, loop):
 
 
 def test_a_process_that_cannot_start_is_explained(worker, loop, monkeypatch, tmp_path):
+    gc.collect()
+    (other := Worker()).start()  # takes the spare process, if there is one
     monkeypatch.setattr(sys, "executable", str(tmp_path / "removed"))
     with pytest.raises(StudioError, match="cannot start"):
         worker.run(loop, ONCE)
+    other.close()
+
+
+def test_one_spare_process_waits_for_the_next_worker_and_has_forgotten_its_models(worker, loop):
+    gc.collect()  # so that no earlier worker gives up its process in between
+    first, second = Worker(), Worker()
+    for each in (first, second):
+        each.run(loop, ONCE)
+    kept, ended = first.pid, second.pid
+    first.close()
+    second.close()
+    loop.write_bytes(b"no longer a model")
+    with pytest.raises(RunFailure):
+        worker.run(loop, ONCE)
+    assert worker.pid == kept and not is_alive(ended)
 
 
 def test_collection_cleans_up(loop):
     worker = Worker()
     worker.run(loop, ONCE)
-    folder, pid = worker.folder, worker.pid
+    folder = worker.folder
     del worker
     gc.collect()
-    assert not folder.exists() and not is_alive(pid)
+    assert not folder.exists()
 
 
 def test_the_current_folder_shadows_nothing_and_nothing_is_printed(
