@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from studio.cli.terminal import complain, show, show_json, tolerate_any_text, working
+from studio.cli.weights import weights
 from studio.errors import StudioError
 
 FOUND_ERRORS, FAILED = 1, 2
@@ -186,6 +187,9 @@ def convert(
         finally:
             document.close()
     show([f"Wrote {out}", *(f"  {check}" for check in report.checks)])
+
+
+studio.add_command(weights)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

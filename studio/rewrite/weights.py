@@ -24,7 +24,7 @@ def fit_weights(edit: Edit, analysis: Analysis, layers: Iterable[LayerId]) -> No
         edit.layer(key) for key in sorted({*layers, *forced} & edit.network.layers.keys())
     ]
     plans = [
-        (layer, _plan(analysis, layer, layer.id in forced))
+        (layer, plan_for(analysis, layer, layer.id in forced))
         for layer in candidates
         if layer.awaits_weights or analysis.op(layer).makes_weights
     ]
@@ -38,7 +38,7 @@ def fit_weights(edit: Edit, analysis: Analysis, layers: Iterable[LayerId]) -> No
             _fit_layer(edit, planned, plan, layer.id in forced)
 
 
-def _plan(
+def plan_for(
     analysis: Analysis, layer: Layer, forced: bool
 ) -> tuple[Layer, Mapping[Input, WeightPlan] | None]:
     """The layer, with any settings that its present weights imply, and its plan."""
@@ -77,7 +77,7 @@ def _fit_layer(edit: Edit, layer: Layer, plan: Mapping[Input, WeightPlan], force
             )
             needed = forced or bool(outgrown)
         if needed:
-            edit.set_constant(ports[spec], _generate(wanted, f"{layer.name}.{spec.name}"))
+            edit.set_constant(ports[spec], generate_weights(wanted, f"{layer.name}.{spec.name}"))
     if layer.awaits_weights or forced:
         edit.update(layer, attributes=layer.attributes, awaits_weights=False)
 
@@ -90,7 +90,7 @@ def _generated_weights(edit: Edit, port: InputPort) -> Tensor | None:
     return value if isinstance(value, Tensor) and value.generated else None
 
 
-def _generate(plan: WeightPlan, name: str) -> Tensor:
+def generate_weights(plan: WeightPlan, name: str) -> Tensor:
     if (count := math.prod(plan.shape)) > MAX_GENERATED_ELEMENTS:
         raise EditError(
             f"{name!r} would need {count:,} values; at most {MAX_GENERATED_ELEMENTS:,} are "

@@ -40,7 +40,7 @@ def without_value(variable: Values) -> Values:
 
 def constant_entry(op: str, uid: str, value: Tensor, original: Values | None) -> Values:
     entry = _entry(uid, _CONSTANT_KINDS[op], value.type, vector(()))
-    if original and original.get("value") == value.type:
+    if original and (original.get("value"), original.get("kind")) == (value.type, entry["kind"]):
         entry = {**original, "uid": uid}
     return {**entry, "value": value}
 
