@@ -7,13 +7,15 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 # CNTK has no suffix of its own, and its checkpoints end in the epoch's number.
-_MODELS = "*.onnx *.xml *.studio *.cntk *.dnn *.cmf *.model *.[0-9]*"
+MODELS = "Models and projects (*.onnx *.xml *.studio *.cntk *.dnn *.cmf *.model *.[0-9]*)"
 
 
-def ask_for_existing_file(parent: QWidget, folder: Path, chosen: Callable[[Path], object]) -> None:
+def ask_for_existing_file(
+    parent: QWidget, folder: Path, chosen: Callable[[Path], object], kinds: str = MODELS
+) -> None:
     dialog = QFileDialog(parent, "Open", str(folder))
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.setNameFilters([f"Models and projects ({_MODELS})", "All files (*)"])
+    dialog.setNameFilters([kinds, "All files (*)"])
     _show(dialog, chosen)
 
 

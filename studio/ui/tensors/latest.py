@@ -17,6 +17,7 @@ class Latest(QObject):
 
     done = Signal(object)
     failed = Signal(object)  # the exception
+    progressed = Signal(str)  # the stage
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -43,7 +44,12 @@ class Latest(QObject):
             self._job, self._next, self._wanted = Job(self._next), None, True
             self._job.succeeded.connect(self._succeeded)
             self._job.failed.connect(self._failed)
+            self._job.progressed.connect(self._progressed)
             self._job.start()
+
+    def _progressed(self, stage: str) -> None:
+        if self._wanted:
+            self.progressed.emit(stage)
 
     def _succeeded(self, result: object) -> None:
         self._job = None

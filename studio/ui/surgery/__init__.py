@@ -1,0 +1,1 @@
+"""The Model menu: operations on the whole document, previewed before they are applied."""
