@@ -32,7 +32,8 @@ def paint_frame(painter: QPainter, stage: Stage) -> None:
             write(painter, text, Style.HINT, ink, camera.middle.x(), y, 0.5)
     if camera.zoom < SHAPE_ZOOM:
         marked = [(ink, stage.troubled(severity)) for severity, ink in inks.SEVERITY.items()]
-        stage.overview.paint(painter, camera, [*marked[::-1], (inks.TEXT, stage.session.selection)])
+        selected = inks.TEXT, stage.session.selection
+        stage.overview.paint(painter, camera, [*stage.tints.batches, *marked[::-1], selected])
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setTransform(camera.transform, combine=True)
     wires = WirePainter(painter, stage, stage.selected)

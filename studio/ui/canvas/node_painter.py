@@ -21,6 +21,7 @@ from studio.ui.canvas import inks
 from studio.ui.canvas.camera import TEXT_ZOOM
 from studio.ui.canvas.lettering import Style, elided, width_of, write
 from studio.ui.canvas.stage import Stage
+from studio.ui.canvas.tints import Tint
 from studio.ui.theme import category_colour
 
 _RADIUS = 6
@@ -49,6 +50,8 @@ class NodePainter:
         colour = (
             inks.BORDER if unknown or self._is_aside(layer) else category_colour(op.category.name)
         )
+        if tint := stage.tints.nodes.get(key):
+            colour = tint.fill
         shown = [key, *(row.constant for row in face.rows if row.constant is not None)]
         problems = [
             problem
@@ -70,6 +73,25 @@ class NodePainter:
             self._badge(rect, problems, unknown)
             if key in stage.predictions:
                 self._pill("prediction", rect.left() + _PREDICTION_END, rect.bottom() + 3, True)
+        if tint and tint.label:
+            self._tint(rect, tint)
+        painter.restore()
+
+    def _tint(self, rect: QRectF, tint: Tint) -> None:
+        """A border, and a tab above the left corner that names the colour."""
+        painter = self._painter
+        painter.setPen(inks.pen(tint.colour, 1.6 * max(1, 0.8 / self._zoom), tint.dashed))
+        painter.setBrush(inks.NO_BRUSH)
+        painter.drawRoundedRect(rect.adjusted(1, 1, -1, -1), _RADIUS, _RADIUS)
+        width = width_of(tint.label, Style.LABEL) + 2 * BADGE_PADDING
+        painter.save()
+        painter.translate(rect.topLeft())
+        if self._zoom < TEXT_ZOOM:
+            painter.scale(2, 2)
+        painter.setPen(inks.NO_PEN)
+        painter.setBrush(tint.colour)
+        painter.drawRoundedRect(QRectF(0, -13, width, 14), 4, 4)
+        write(painter, tint.label, Style.LABEL, inks.CANVAS, width / 2, -6, 0.5)
         painter.restore()
 
     def _is_aside(self, layer: Layer) -> bool:
@@ -155,6 +177,10 @@ class NodePainter:
         label = elided(row.label, Style.BODY, room - width_of(text, Style.BODY) + TEXT_INSET / 2)
         ink = inks.MUTED if row.constant is None else inks.TEXT
         y = rect.center().y()
+        tint = None if row.constant is None else self._stage.tints.nodes.get(row.constant)
+        if tint and tint.label:
+            ink = tint.colour
+            write(painter, tint.label, Style.LABEL, ink, rect.right() + TEXT_INSET, y)
         write(painter, label, Style.BODY, inks.MUTED, rect.left() + TEXT_INSET, y)
         write(painter, text, Style.BODY, ink, rect.right() - TEXT_INSET, y, 1)
 

@@ -13,6 +13,7 @@ from studio.progress import Progress, silent
 from studio.ui.canvas.camera import Camera
 from studio.ui.canvas.labels import Label, Labels
 from studio.ui.canvas.overview import Overview
+from studio.ui.canvas.tints import Tints
 from studio.ui.session import Session
 
 
@@ -58,6 +59,7 @@ class Stage:
         self.labels = Labels(self.diagram)
         self.camera = Camera()
         self.marks = Marks()
+        self.tints = Tints()
         self.revealed: Port | None = None
         self.selected = frozenset(session.selection)
         self._problems: list[Diagnostic] | None = None

@@ -18,6 +18,7 @@ from studio.graph import Connection, LayerId, Port, Position
 from studio.ui.canvas.camera import MARGIN, MAX_ZOOM, READABLE_ZOOM, rect_of
 from studio.ui.canvas.frame import paint_frame
 from studio.ui.canvas.stage import Stage
+from studio.ui.canvas.tints import Tints
 
 _MIN_ZOOM = 0.1  # unless the whole graph needs less
 _START_ZOOM = 1.0
@@ -67,6 +68,11 @@ class Viewport(QWidget):
 
     def set_zoom(self, zoom: float) -> None:
         self._zoom_at(self._camera.middle, zoom)
+
+    def set_tints(self, tints: Tints) -> None:
+        """For the network or body in view. The caller renews them when that is edited."""
+        self._stage.tints = tints
+        self.update()
 
     def zoom_in(self) -> None:
         self.set_zoom(self.zoom * _ZOOM_STEP)

@@ -36,7 +36,8 @@ class WirePainter:
             if wire.connection != self._stage.marks.lifted:
                 climbs = runs_back(wire.route) and wire.route[-1][1] < wire.route[0][1]
                 shown = inks.RETURNING if climbs and ink is inks.WIRE else ink
-                self.stroke(wire.route, shown, width)
+                tint = self._stage.tints.wires.get(wire.connection.target)
+                self.stroke(wire.route, shown, width, dashed=bool(tint and tint.dashed))
                 if climbs:
                     self._arrow_up(wire.route, shown)
 
@@ -100,6 +101,8 @@ class WirePainter:
             return inks.ACCENT, 2 * _WIDTH
         if connection == stage.marks.hover.wire:
             return inks.TEXT, 1.5 * _WIDTH
+        if tint := stage.tints.wires.get(connection.target):
+            return tint.colour, 1.4 * _WIDTH
         if any(port.layer in self._selection for port in connection):
             return inks.ACCENT, 1.15 * _WIDTH
         return inks.WIRE, _WIDTH

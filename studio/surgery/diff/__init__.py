@@ -1,0 +1,6 @@
+"""What differs between two models: in their layers, and in what they compute."""
+
+from studio.surgery.diff.layers import diff
+from studio.surgery.diff.report import Diff, Difference, Gap, Status
+
+__all__ = ["Diff", "Difference", "Gap", "Status", "diff"]
