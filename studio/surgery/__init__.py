@@ -1,8 +1,13 @@
 """Operations on a whole document. Each is one undo step, or is refused and changes nothing."""
 
 from studio.document.weights import named_weights
+from studio.surgery.groups import node_groups, tag, untag
+from studio.surgery.lookup import Match, find_layer, find_tensor, matching_layers
 from studio.surgery.operation import Proposal
+from studio.surgery.replacing import replace_layers
 from studio.surgery.reshaping import reshape
+from studio.surgery.roots import from_roots, prune
+from studio.surgery.rules import apply_rules, with_rules
 from studio.surgery.weight_exchange import export_weights, import_weights, match_weights
 from studio.surgery.weights import (
     discarded_weights,
@@ -15,17 +20,29 @@ from studio.surgery.weights import (
 )
 
 __all__ = [
+    "Match",
     "Proposal",
+    "apply_rules",
     "discarded_weights",
     "export_weights",
+    "find_layer",
+    "find_tensor",
     "freeze_weights",
+    "from_roots",
     "import_weights",
     "match_weights",
+    "matching_layers",
     "named_weights",
+    "node_groups",
+    "prune",
     "reinitialise_weights",
+    "replace_layers",
     "reshape",
     "set_weights",
     "share_weights",
+    "tag",
     "unfreeze_weights",
     "unshare_weights",
+    "untag",
+    "with_rules",
 ]
