@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
+from studio.cli.extracting import extract
 from studio.cli.terminal import complain, show, show_json, tolerate_any_text, working
 from studio.cli.weights import weights
 from studio.errors import StudioError
@@ -189,6 +190,7 @@ def convert(
     show([f"Wrote {out}", *(f"  {check}" for check in report.checks)])
 
 
+studio.add_command(extract)
 studio.add_command(weights)
 
 

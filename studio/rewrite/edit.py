@@ -39,6 +39,11 @@ class Edit(Transaction):
         self._environment: Values = ChainMap(*tables)
         self.reinitialised: set[LayerId] = set()
 
+    @property
+    def environment(self) -> Values:
+        """The properties of the network, and of those around it if it is a body."""
+        return self._environment
+
     def op(self, ref: LayerRef) -> Op:
         return self.dialect.definition(self.layer(ref).op, self._environment)
 

@@ -1,6 +1,9 @@
 """Operations on a whole document. Each is one undo step, or is refused and changes nothing."""
 
 from studio.document.weights import named_weights
+from studio.surgery.cleaning import drop_identities, fold_batch_norm, fold_constants
+from studio.surgery.cloning import Function, clone
+from studio.surgery.cutting import delete_tail, extract, make_input, make_output
 from studio.surgery.groups import node_groups, tag, untag
 from studio.surgery.lookup import Match, find_layer, find_tensor, matching_layers
 from studio.surgery.operation import Proposal
@@ -20,16 +23,25 @@ from studio.surgery.weights import (
 )
 
 __all__ = [
+    "Function",
     "Match",
     "Proposal",
+    "drop_identities",
+    "fold_batch_norm",
+    "fold_constants",
     "apply_rules",
+    "clone",
+    "delete_tail",
     "discarded_weights",
     "export_weights",
+    "extract",
     "find_layer",
     "find_tensor",
     "freeze_weights",
     "from_roots",
     "import_weights",
+    "make_input",
+    "make_output",
     "match_weights",
     "matching_layers",
     "named_weights",
