@@ -51,9 +51,11 @@ def compare(
     outputs: Mapping[str, OutputPort],
     second: Analysed | Callable[[], Analysed],
     progress: Progress = silent,
+    twins: Mapping[str, OutputPort] | None = None,
 ) -> Comparison:
     """Compare these tensors of the first model with those of the same names in the second.
 
+    `twins` gives the second's ports where names do not tell them.
     Raises DoesNotRun if the first cannot be run, and LayerError if the second cannot.
     """
     ports = repeatable(first, outputs)
@@ -68,7 +70,7 @@ def compare(
         except LayerError as error:
             raise DoesNotRun(str(error), error.layer) from None
         other = second if isinstance(second, Analysed) else second()
-        twins = other.find_tensors(list(ports))
+        twins = {name: twins[name] for name in ports} if twins else other.find_tensors(list(ports))
         names = {layer.name for layer in other.layers_of(Kind.INPUT)}
         inputs = {name: given.array for name, given in before.inputs.items() if name in names}
         after = runner.run(Snapshot(other, 1, None), inputs, list(twins.values()), 1, progress)
