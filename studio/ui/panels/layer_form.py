@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox, QPushButton
+from PySide6.QtWidgets import QPushButton
 
 from studio.convert.provenance import provenance_of
 from studio.document import node_groups
 from studio.document.scopes import feed_of
+from studio.document.weights import weight_in
 from studio.graph import ElementType, InputPort, Layer, LayerId, Port, Role, Severity, Tensor
 from studio.ops import Attribute, Kind, values
 from studio.rewrite import Edit
+from studio.rewrite.freezing import is_frozen, set_frozen
 from studio.ui.panels.editors import (
     ChoiceEditor,
     Editor,
@@ -27,12 +29,14 @@ from studio.ui.panels.editors import (
     tensor_kind,
 )
 from studio.ui.panels.form import ElidedLabel, Form
+from studio.ui.panels.share_button import ShareButton, ask_to_discard
 from studio.ui.session import Session
-from studio.ui.text import first_paragraph, message_box, plain_label, plain_tooltip
+from studio.ui.text import first_paragraph, plain_label, plain_tooltip
 
 _MAX_PORT_ROWS = 40
 _OUTPUT_COUNT = Attribute(values.INT, key="count")
 _MEMBER = Attribute(values.BOOL, key="member")
+_FROZEN = Attribute(values.BOOL, key="frozen")
 _MAX_OUTPUTS = 1024
 
 
@@ -53,6 +57,7 @@ class LayerForm(Form):
             str(self._layer.op), "Unknown op" if op.kind is Kind.UNKNOWN else op.category
         )
         self.editors: dict[str, Editor] = {}
+        self.share_buttons: dict[str, ShareButton] = {}
         self._fields: list[_Field] = []
         self._types: list[tuple[ElidedLabel, Callable[[], str]]] = []
         self.built_for = self.structure()
@@ -67,6 +72,7 @@ class LayerForm(Form):
         )
         self._add_bodies()
         self._add_attributes()
+        self._add_weights()
         self._add_groups()
         self._add_inputs()
         self._add_outputs()
@@ -89,7 +95,8 @@ class LayerForm(Form):
         tensors = [v.element for v in layer.attributes.values() if isinstance(v, Tensor)]
         inputs = [(self._is_typed_in(port), self._element_of(port)) for port in layer.inputs]
         feed = feed_of(self._model, self._id)
-        return layer.id, layer.op, feed, editors, tensors, inputs, len(layer.output_slots)
+        ports = inputs, len(layer.output_slots), self._weights()
+        return layer.id, layer.op, feed, editors, tensors, ports
 
     def refresh(self) -> None:
         problems = self._session.problems_of(self._id)
@@ -104,6 +111,8 @@ class LayerForm(Form):
             field.editor.mark(field.attribute in at_fault)
         for label, describe in self._types:
             label.setText(describe())
+        for button in self.share_buttons.values():
+            button.refresh()
 
     def _specs(self) -> list[Attribute[Any]]:
         stored, known = self._layer.attributes, self._op.attributes
@@ -144,6 +153,31 @@ class LayerForm(Form):
             self.add_wide(button)
         if feed := feed_of(model, layer):
             self.add_row("Fed by", feed.name)
+
+    def _weights(self) -> dict[Port, LayerId]:
+        """The constants with weights that the layer reads, or is, by the port in question."""
+        model, layer = self._model, self._layer
+        if weight_in(model, model.network, layer):
+            return {layer.outputs[0]: layer.id}
+        return {
+            port: source.layer
+            for source, port in model.network.incoming(layer.id)[:_MAX_PORT_ROWS]
+            if (tensor := weight_in(model, model.network, model.network[source.layer]))
+            if tensor.count > 1 or self._op.role(layer, port.slot) is Role.WEIGHTS
+        }
+
+    def _add_weights(self) -> None:
+        def freeze(constant: LayerId, edit: Edit, frozen: bool) -> None:
+            set_frozen(edit, constant, frozen)
+
+        if weights := self._weights():
+            self.add_heading("Weights")
+        for port, constant in weights.items():
+            name = "" if constant == self._id else self._op.input_label(self._layer, port.slot)
+            read, write = partial(is_frozen, self._model, constant), partial(freeze, constant)
+            self._add_field(f"{name} frozen".strip(), make_editor(_FROZEN, False), read, write)
+            self.share_buttons[name] = ShareButton(self._session, port)
+            self.add_row(f"{name} sharing".strip(), self.share_buttons[name])
 
     def _add_groups(self) -> None:
         def is_member(group: str) -> bool:
@@ -274,8 +308,4 @@ class LayerForm(Form):
             reinitialise()
             return
         text = f"Discard the trained weights of {layer.name!r} for random ones?"
-        box = message_box(self.window(), QMessageBox.Icon.Warning, "Re-initialise Weights", text)
-        box.addButton("Discard Weights", QMessageBox.ButtonRole.AcceptRole)
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        box.accepted.connect(reinitialise)
-        box.open()
+        ask_to_discard(self, "Re-initialise Weights", text, reinitialise)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from studio.graph import Array
+from studio.graph import Array, OutputPort
 from studio.ui.tensors.numbers import exact, index_text
 
 
@@ -17,6 +17,7 @@ class Content:
     kernels: bool = False  # weights, with filters and channels as the first two axes
     picture: str = ""  # "RGB" or "BGR" if it was made from an image
     sequence: int | None = None  # its place in the batch, if the first axis is time
+    stored: OutputPort | None = None  # the constant that holds it, if it can be edited
 
     def place(self, index: Sequence[int]) -> str:
         """How the user would write this index."""

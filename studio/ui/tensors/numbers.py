@@ -34,6 +34,19 @@ def exact(value: Any) -> str:
     return str(value)
 
 
+def typed_number(text: str) -> bool | int | float | complex:
+    """The reverse of `exact`. Raises ValueError."""
+    word = text.strip().lower()
+    if word in ("true", "false"):
+        return word == "true"
+    if word.lstrip("+-").isdecimal():
+        return int(word)
+    number = complex(word) if "j" in word else float(word)
+    if np.isinf(number) and "inf" not in word:
+        raise ValueError(text)
+    return number
+
+
 def brief(value: Any, digits: int = 5) -> str:
     """Whole numbers in full unless they are very long, others rounded."""
     if is_whole(np.asarray(value)) and abs(value.item()) < 10**10:

@@ -8,11 +8,13 @@ from PySide6.QtWidgets import QComboBox, QSizePolicy, QVBoxLayout, QWidget
 
 from studio.document import Changed
 from studio.graph import Array, MissingSlice, OutputPort, Tensor
+from studio.rewrite.stored_values import write_values
 from studio.ui.runs import Runs
 from studio.ui.session import Session
 from studio.ui.tensors.contents import Content, sequences, unpack
 from studio.ui.tensors.controls import Pickers, tool_button
 from studio.ui.tensors.latest import Latest
+from studio.ui.tensors.numbers import typed_number
 from studio.ui.tensors.subjects import Subject, subjects_of
 from studio.ui.tensors.viewer import Viewer
 from studio.ui.text import plain_tooltip
@@ -49,6 +51,7 @@ class TensorPanel(QWidget):
         self.stale_button.clicked.connect(lambda: runs.start())
         self.viewer.notice.run_button.clicked.connect(lambda: runs.start())
         self.viewer.notice.cancel_button.clicked.connect(lambda: runs.cancel())
+        self.viewer.value_entered.connect(self._write_value)
         self._reading.done.connect(self._show_value)
         self._reading.failed.connect(self._show_read_failure)
         session.selection_changed.connect(self._selection_changed)
@@ -151,9 +154,26 @@ class TensorPanel(QWidget):
         if isinstance(tensor.storage, MissingSlice):
             advice = "Put it beside the model and reopen that."
             self._say("Weights file missing", f"{tensor.storage.complaint} {advice}")
-        elif self._take_up(port, tensor):
-            self._show_notice("", "Reading…")
+            return
+        # After an edit the old values stay in view meanwhile, so the table keeps the focus.
+        shown = self.shown if self.shown_port == port else None
+        is_update = shown is not None and shown.shape == tensor.shape
+        if self._take_up(port, tensor):
+            if not is_update:
+                self._show_notice("", "Reading…")
             self._reading.request(lambda _: tensor.array())
+
+    def _write_value(self, index: tuple[int, ...], text: str) -> None:
+        port = self.viewer.content.stored if self.viewer.content else None
+        if port is None:
+            return  # the table was taken out of view while a cell was open
+        try:
+            number = typed_number(text)
+        except ValueError:
+            self._session.refused.emit(f"{text!r} is not a number that a tensor can hold.")
+        else:
+            layer = port.layer
+            self._session.edit("Change Value", lambda e: write_values(e, layer, number, index))
 
     def _explain(self, port: OutputPort) -> None:
         runs = self._runs
@@ -205,4 +225,5 @@ class TensorPanel(QWidget):
         assert self._subject is not None
         item, port = self._items[self.item_picker.value(self._item_name)], self._subject.port
         picture = self._runs.picture_order(port)
-        self.viewer.present(replace(item, kernels=self._subject.is_weights, picture=picture))
+        kernels, stored = self._subject.is_weights, port if self._subject.editable else None
+        self.viewer.present(replace(item, kernels=kernels, picture=picture, stored=stored))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from studio.graph import Layer, OutputPort, Role, Tensor
+from studio.graph import ElementType, Layer, OutputPort, Role, Tensor
 from studio.ops import Analysed, Kind
 from studio.ui.runs import final_ports
 from studio.ui.session import Session
@@ -17,6 +17,7 @@ class Subject:
     slot: str  # which of its layer's tensors it is, to stay with that from layer to layer
     constant: Tensor | None = None  # if it is known without a run
     is_weights: bool = False
+    editable: bool = False  # numbers that a constant layer stores just so
 
 
 def subjects_of(session: Session) -> list[Subject]:
@@ -55,4 +56,7 @@ def _subject(model: Analysed, port: OutputPort, label: str, slot: str = "") -> S
         model.op(target.layer).role(network[target.layer], target.slot)
         for target in network.targets_of(port)
     )
-    return Subject(port, label, slot, model.fact(port).constant, Role.WEIGHTS in roles)
+    constant, stored = model.fact(port).constant, network[port.layer].attributes.get("value")
+    is_stored = model.op(port.layer).kind is Kind.CONSTANT and isinstance(stored, Tensor)
+    editable = is_stored and constant is not None and constant.element is not ElementType.STRING
+    return Subject(port, label, slot, constant, Role.WEIGHTS in roles, editable)

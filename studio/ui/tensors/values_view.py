@@ -14,6 +14,7 @@ from PySide6.QtCore import (
     QModelIndex,
     QPersistentModelIndex,
     Qt,
+    Signal,
 )
 from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QHeaderView, QTableView
@@ -44,9 +45,12 @@ _ROOT = QModelIndex()
 
 
 class ValuesModel(QAbstractTableModel):
+    entered = Signal(QModelIndex, str)
+
     def __init__(self) -> None:
         super().__init__()
         self.cells: Array = np.empty((0, 0))
+        self.editable = False
         self._headings: dict[Qt.Orientation, range | tuple[str, ...]] = {}
 
     def set_cells(self, cells: Array, rows: range, columns: range | tuple[str, ...]) -> None:
@@ -61,10 +65,20 @@ class ValuesModel(QAbstractTableModel):
     def columnCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else int(self.cells.shape[1])
 
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        flags = super().flags(index)
+        return flags | Qt.ItemFlag.ItemIsEditable if self.editable else flags
+
+    def setData(self, index: Index, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
+        """The cells change when the document has."""
+        if value != self.data(index):
+            self.entered.emit(index, value)
+        return True
+
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         roles, is_text = Qt.ItemDataRole, self.cells.dtype.kind in "OSUT"
         value = self.cells[index.row(), index.column()]
-        if role == roles.DisplayRole:
+        if role in (roles.DisplayRole, roles.EditRole):
             return exact(value)[:_LONGEST_TEXT]
         if is_text:
             return (
@@ -86,6 +100,8 @@ class ValuesModel(QAbstractTableModel):
 
 
 class ValuesView(View):
+    entered = Signal(object, str)  # an index into the tensor, and what was typed there
+
     def __init__(self) -> None:
         super().__init__()
         self.model = ValuesModel()
@@ -110,13 +126,22 @@ class ValuesView(View):
         self.footer.addWidget(self.pickers)
         self.footer.addWidget(self.copy_button)
         self.pickers.changed.connect(self._fill)
+        self.model.entered.connect(lambda at, text: self.entered.emit(self._index_of(at), text))
         self.copy_button.clicked.connect(self.copy)
         self.table.selectionModel().currentChanged.connect(self._describe)
 
     def present(self, content: Content, summary: Summary | None) -> None:
         if content is self.content:
             return
-        self.content, shape = content, content.array.shape
+        old, self.content, shape = self.content, content, content.array.shape
+        self.model.editable = content.stored is not None
+        edited = old and old.stored and old.stored == content.stored
+        if old and edited and (old.array.shape, old.array.dtype) == (shape, content.array.dtype):
+            # A reset would lose the user's place, and whatever is being typed into the next cell.
+            self.model.cells = self._cells()
+            self.table.viewport().update()
+            self._describe(self.table.currentIndex())
+            return
         flat = flat_arrangement(shape)
         if content.keys:
             flat = replace(flat, row=0 if len(shape) > 1 else None, column=len(shape) - 1)
@@ -162,11 +187,15 @@ class ValuesView(View):
         starts = (self.pickers.value(name) * PAGE for name in ("row page", "column page"))
         return [range(size)[at : at + PAGE] for size, at in zip(self._size(), starts, strict=True)]
 
-    def _fill(self) -> None:
+    def _cells(self) -> Array:
         assert self.content is not None
         flat, (rows, columns) = self._arrangement, self._page()
         whole = flat.take(self.content.array, axis_picks(self.pickers, flat.picked))
-        cells = whole.reshape(self._size())[rows.start : rows.stop, columns.start : columns.stop]
+        return whole.reshape(self._size())[rows.start : rows.stop, columns.start : columns.stop]
+
+    def _fill(self) -> None:
+        assert self.content is not None
+        flat, (rows, columns), cells = self._arrangement, self._page(), self._cells()
         keys = self.content.keys[columns.start : columns.stop]
         self.model.set_cells(cells, rows, keys or (("value",) if flat.column is None else columns))
         header, metrics = self.table.horizontalHeader(), self.table.fontMetrics()
@@ -175,13 +204,15 @@ class ValuesView(View):
         header.setStretchLastSection(element_of(cells) is ElementType.STRING)
         self.set_notes()
 
+    def _index_of(self, cell: Index) -> tuple[int, ...]:
+        flat, (rows, columns) = self._arrangement, self._page()
+        both = ((flat.row, rows[cell.row()]), (flat.column, columns[cell.column()]))
+        place = [at for axis, at in both if axis is not None]
+        return flat.index(axis_picks(self.pickers, flat.picked), place)
+
     def _describe(self, current: QModelIndex) -> None:
         if self.content and current.isValid():
-            flat, (rows, columns) = self._arrangement, self._page()
-            both = ((flat.row, rows[current.row()]), (flat.column, columns[current.column()]))
-            place = [at for axis, at in both if axis is not None]
-            index = flat.index(axis_picks(self.pickers, flat.picked), place)
-            self.set_notes(self.content.readout(index)[:_LONGEST_READOUT])
+            self.set_notes(self.content.readout(self._index_of(current))[:_LONGEST_READOUT])
 
 
 def _widest(cells: Array) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from studio.graph import ElementType, TensorType, format_shape
@@ -27,6 +28,8 @@ _DISABLED_TAB = f"QTabBar::tab:disabled {{ color: {THEME.border}; border-color: 
 
 
 class Viewer(QWidget):
+    value_entered = Signal(object, str)  # an index into the tensor, and what was typed there
+
     def __init__(self) -> None:
         super().__init__()
         self.content: Content | None = None
@@ -108,7 +111,9 @@ class Viewer(QWidget):
         self.statistics.present(self.content, self.summary)
         if name := self.view_name:
             if name not in self.views:
-                self.views[name] = _VIEWS[name]()
-                self._stack.addWidget(self.views[name])
+                self.views[name] = view = _VIEWS[name]()
+                self._stack.addWidget(view)
+                if isinstance(view, ValuesView):
+                    view.entered.connect(self.value_entered)
             self.views[name].present(self.content, self.summary)
             self._stack.setCurrentWidget(self.views[name])
