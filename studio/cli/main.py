@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from studio.cli.extracting import extract
+from studio.cli.replacing import replace
 from studio.cli.terminal import complain, show, show_json, tolerate_any_text, working
 from studio.cli.weights import weights
 from studio.errors import StudioError
@@ -191,6 +192,7 @@ def convert(
 
 
 studio.add_command(extract)
+studio.add_command(replace)
 studio.add_command(weights)
 
 
