@@ -41,7 +41,7 @@ def preview_ports(
         for port in _used_outputs(model, layer)
         if port not in outputs
     ]
-    sizes = {port: _byte_size(sized.type(port), bound) for port in (*chosen, *inner)}
+    sizes = {port: estimated_bytes(sized.type(port), bound) for port in (*chosen, *inner)}
     spare = budget_bytes - sum(sizes[port] for port in chosen)
     for port in sorted(inner, key=sizes.__getitem__):
         if (spare := spare - sizes[port]) < 0:
@@ -76,7 +76,7 @@ def _used_outputs(model: Analysed, layer: Layer) -> list[OutputPort]:
     return used or list(layer.outputs[:1])
 
 
-def _byte_size(type: TensorType, bound: Mapping[Dim, int]) -> int:
+def estimated_bytes(type: TensorType, bound: Mapping[Dim, int]) -> int:
     count = _OPEN_RANK_ELEMENTS
     if type.shape is not None:
         count = math.prod(
