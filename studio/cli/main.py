@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
+from studio.cli.diffing import diff_command
 from studio.cli.extracting import extract
 from studio.cli.replacing import replace
 from studio.cli.terminal import complain, show, show_json, tolerate_any_text, working
@@ -191,6 +192,7 @@ def convert(
     show([f"Wrote {out}", *(f"  {check}" for check in report.checks)])
 
 
+studio.add_command(diff_command)
 studio.add_command(extract)
 studio.add_command(replace)
 studio.add_command(weights)

@@ -4,6 +4,7 @@ from studio.document.weights import named_weights
 from studio.surgery.cleaning import drop_identities, fold_batch_norm, fold_constants
 from studio.surgery.cloning import Function, clone
 from studio.surgery.cutting import delete_tail, extract, make_input, make_output
+from studio.surgery.diff import diff, first_parting
 from studio.surgery.groups import node_groups, tag, untag
 from studio.surgery.lookup import Match, find_layer, find_tensor, matching_layers
 from studio.surgery.operation import Proposal
@@ -29,12 +30,14 @@ __all__ = [
     "apply_rules",
     "clone",
     "delete_tail",
+    "diff",
     "discarded_weights",
     "drop_identities",
     "export_weights",
     "extract",
     "find_layer",
     "find_tensor",
+    "first_parting",
     "fold_batch_norm",
     "fold_constants",
     "freeze_weights",

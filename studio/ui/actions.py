@@ -43,6 +43,12 @@ def _has_document(window: MainWindow) -> bool:
     return window.workspace is not None
 
 
+def _compare(window: MainWindow) -> None:
+    from studio.ui.diff.window import choose_and_compare
+
+    choose_and_compare(window)
+
+
 # None is a separator.
 MENUS: dict[str, list[Command | None]] = {
     "&File": [
@@ -71,6 +77,7 @@ MENUS: dict[str, list[Command | None]] = {
             "export",
             _has_document,
         ),
+        Command("compare", "Compare &With…", _compare, ("Ctrl+Shift+D",), "", _has_document),
         None,
         Command("quit", "&Quit", lambda w: w.quit(), ("Ctrl+Q",)),
     ],

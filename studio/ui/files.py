@@ -147,6 +147,12 @@ class FileCommands:
         work = partial(check_downgrade, snapshot)
         self.when_idle(lambda: self._start("Downgrading", work, checked))
 
+    def in_background(
+        self, title: str, work: Callable[[Progress], object], succeeded: Callable[[Any], None]
+    ) -> None:
+        """For work that only reads, so that a new load may end it."""
+        self.when_idle(lambda: self._start(title, work, succeeded, loading=True))
+
     def confirm_discard(self, then: Then) -> None:
         """Carry on once unsaved changes are saved or given up."""
         finish_typing()

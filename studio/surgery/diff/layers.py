@@ -137,7 +137,7 @@ class _Comparison:
                 name = old.tensor_name(port.slot)
                 kinds = self._before.op(old).kind, self._after.op(new).kind
                 if kinds == (Kind.CONSTANT, Kind.CONSTANT) and mine.constant and theirs.constant:
-                    yield from self._weights(replace(at, key=name), mine.constant, theirs.constant)
+                    yield from self._weights(at, mine.constant, theirs.constant)
                 elif shapes_conflict(mine.type.shape, theirs.type.shape):
                     types = str(mine.type), str(theirs.type)
                     yield replace(at, aspect="port", key=name, old=types[0], new=types[1])
@@ -192,7 +192,8 @@ class _Comparison:
                     _Comparison(*models, replace(at, path=(*at.path, key)), self._notes)
                 )
             elif isinstance(old, Tensor) and isinstance(new, Tensor):
-                yield from self._weights(replace(at, key=key), old, new)
+                own_key = "" if key == "value" else key  # a constant has nothing else
+                yield from self._weights(replace(at, key=own_key), old, new)
             elif _holds_parts(old) and _holds_parts(new) and len(old) == len(new):
                 pending += ((f"{key}[{n}]", old[n], new[n]) for n in range(len(old)))
             elif old != new and repr(old) != repr(new):  # NaN is unequal to itself

@@ -1,0 +1,93 @@
+"""`studio diff`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from studio.cli.terminal import show, show_json, working
+
+if TYPE_CHECKING:
+    from studio.surgery.diff import Diff, Gap, Trial
+
+_DIFFERENT = 1
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command("diff")
+@click.argument("a", type=_PATH)
+@click.argument("b", type=_PATH)
+@click.option("--run", is_flag=True, help="Also run both, and name the first tensor that differs.")
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="An input for both, by A's name, in place of random values. Implies --run.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def diff_command(a: Path, b: Path, run: bool, inputs: Sequence[str], as_json: bool) -> int:
+    """List the layers, attributes and weights that differ. Exits with 1 if any do."""
+    from studio.cli.running import assign_inputs
+    from studio.document import Document
+    from studio.surgery.diff import diff, first_parting
+
+    with working() as progress:
+        found = diff(Document.open(a, progress), Document.open(b, progress), progress)
+        trial, notes = None, list(found.notes)
+        if run or inputs:
+            outputs = found.before.default_outputs().values()
+            sources, unused = assign_inputs(found.before, inputs, outputs)
+            trial = first_parting(found, sources, progress=progress)
+            notes += [*unused, *trial.notes]
+    differ = bool(found or (trial and trial.parting))
+    if as_json:
+        show_json({"differ": differ, **_report(found), "run": _run(trial), "notes": notes})
+    else:
+        show([*_lines(found), *([str(trial)] if trial else []), *(f"Note: {n}" for n in notes)])
+    return _DIFFERENT if differ else 0
+
+
+def _lines(found: Diff) -> list[str]:
+    if not found:
+        return ["No differences."]
+    counts = ", ".join(f"{count:,} {status}" for status, count in found.counts().items() if count)
+    return [*(f"{item.status:8} {item}" for item in found.differences), f"Layers: {counts or 0}."]
+
+
+def _report(found: Diff) -> dict[str, Any]:
+    return {
+        "matched_by": "tensor names" if found.by_tensor_names else "layers",
+        "layers": found.counts(),
+        "differences": [
+            {
+                "status": item.status,
+                "path": item.path,
+                "aspect": item.aspect,
+                "key": item.key,
+                "old": item.old,
+                "new": item.new,
+                "gap": _gap(item.gap),
+            }
+            for item in found.differences
+        ],
+    }
+
+
+def _run(trial: Trial | None) -> dict[str, Any] | None:
+    if trial is None:
+        return None
+    parting = None
+    if at := trial.parting:
+        names = {"tensor": at.name, "old_tensor": at.old_name, "layer": at.layer}
+        parting = {**names, "detail": at.detail, "gap": _gap(at.gap)}
+    return {"agreeing": trial.agreeing, "parting": parting}
+
+
+def _gap(gap: Gap | None) -> dict[str, Any] | None:
+    """JSON has no infinity."""
+    return gap and {key: "inf" if value == math.inf else value for key, value in vars(gap).items()}
