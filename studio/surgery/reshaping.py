@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Literal
 
-from studio.graph import Dim
+from studio.analysis import Analysis
+from studio.errors import EditError, LayerError
+from studio.graph import Dim, Dynamic, Shape, symbol
+from studio.graph.shapes import nearest_size
+from studio.ops import Analysed, Fact, Kind
+from studio.ops.terminals import InputOp
+from studio.rewrite import Edit
 from studio.surgery.operation import Draft, operation
+from studio.surgery.reshape_inputs import batch_axes, checked_shapes, declared_shapes
+from studio.surgery.reshape_proof import prove_rows, try_running
+from studio.surgery.reshape_scope import Batch, Choices, Scope
+from studio.surgery.reshape_walk import follow, objection
+
+_OPEN_BATCH = symbol("batch")
+_MOST_READINGS = 48
+_MOST_NAMED = 8
 
 
 @operation("Change input shapes")
@@ -19,4 +33,135 @@ def reshape(
 
     In a shape, a string names an open size, and None or -1 is an open size without a name.
     """
-    raise NotImplementedError
+    if batch is None and not inputs:
+        raise EditError("Give a batch size, or a new shape for an input.")
+    shapes, size = checked_shapes(draft.original, inputs or {}), _checked_batch(draft, batch)
+    is_cntk = draft.network.dialect.startswith("cntk")
+    axes = {} if is_cntk else batch_axes(draft.original, shapes, size)
+    declared = {name: shape or () for name, shape in declared_shapes(draft.original).items()}
+    if size is None:
+        size = _implied_batch(declared, shapes, axes)
+    elif not axes:
+        raise EditError("No input has an axis for the batch. Give the inputs' shapes instead.")
+    # The other sizes change first, so that the rows have something to be compared with.
+    axes = {} if size is None else axes
+    interim = {
+        name: _with_size(shape, axes[name], declared[name][axes[name]]) if name in axes else shape
+        for name, shape in shapes.items()
+    }
+    if changed := {name: shape for name, shape in interim.items() if shape != declared[name]}:
+        _change(draft, draft.original, changed, changed, None)
+        try_running(draft)
+    if size is not None:
+        _change_batch(draft, axes, size)
+
+
+def _checked_batch(draft: Draft, batch: int | str | None) -> Dim | None:
+    if batch is None:
+        return None
+    if batch != "dynamic" and not (type(batch) is int and batch > 0):
+        raise EditError(f"The batch must be 1 or more, or 'dynamic', not {batch!r}.")
+    if draft.network.dialect.startswith("cntk"):
+        said = "A CNTK network's batch is always dynamic: it takes any number of samples."
+        if batch != "dynamic":
+            raise EditError(f"{said} Only the shape of a sample can be changed.")
+        draft.notes.append(said)
+        return None
+    if batch == "dynamic" and draft.network.dialect == "ie":
+        raise EditError("Legacy IR takes only a fixed batch. Give a number, or convert it first.")
+    return batch if isinstance(batch, int) else _OPEN_BATCH
+
+
+def _implied_batch(
+    declared: Mapping[str, Shape], shapes: Mapping[str, Shape], axes: Mapping[str, int]
+) -> Dim | None:
+    """The new batch, if the new shapes give all inputs that have a batch the same one."""
+    if not all(1 < len(declared[name]) == len(shapes.get(name, ())) for name in axes):
+        return None
+    sizes = {shapes[name][axis] for name, axis in axes.items()}
+    is_new = any(declared[name][axis] not in sizes for name, axis in axes.items())
+    return sizes.pop() if len(sizes) == 1 and is_new else None
+
+
+def _change_batch(draft: Draft, axes: Mapping[str, int], size: Dim) -> None:
+    before = draft.analysis.snapshot()
+    shapes = {name: shape or () for name, shape in declared_shapes(before).items() if name in axes}
+
+    def sized(size: Dim) -> dict[str, Shape]:
+        return {name: _with_size(shape, axes[name], size) for name, shape in shapes.items()}
+
+    # A batch that is declared open is still often baked in as 1.
+    old = max(nearest_size(shape[axes[name]], 1) for name, shape in shapes.items())
+    tried = nearest_size(size, 2 if old == 3 else 3) if isinstance(size, Dynamic) else size
+    if sized(old) != shapes:
+        before = Analysis(before.network, inputs=list(_input_facts(before, sized(old)).values()))
+    batch = Batch(old, tried, size)
+    _change(draft, before, sized(size), sized(tried), batch)
+    if old != tried:
+        prove_rows(draft, before, axes, batch)
+
+
+def _change(
+    draft: Draft,
+    old: Analysed,
+    written: Mapping[str, Shape],
+    followed: Mapping[str, Shape],
+    batch: Batch | None,
+) -> None:
+    draft.progress("Following the sizes", None)
+    entering = _input_facts(old, followed)
+
+    def attempt(edit: Edit, choices: Choices) -> Scope:
+        for name, shape in written.items():
+            edit.set_attribute(name, "shape", shape)
+        scope = Scope(edit, old, batch, choices)
+        follow(scope, entering)
+        return scope
+
+    # Where a layer fails, the nearest doubtful reading before it is changed, if that gets further.
+    failure, reached, taken = None, -1, {}
+    pending: list[dict[Hashable, int]] = [{}]
+    for _ in range(_MOST_READINGS):
+        choices = Choices(taken := pending.pop())
+        try:
+            attempt(Edit(draft.network.snapshot()), choices)
+        except LayerError as error:
+            if choices.visited > reached:
+                failure, reached = error, choices.visited
+                pending = [
+                    taken | {key: other}
+                    for key, count in choices.met.items()
+                    for other in reversed(range(count))
+                    if other != taken.get(key, 0)
+                ]
+            if not pending:
+                break
+        else:
+            failure = None
+            break
+    if failure:
+        raise failure
+    with draft.edit("Change shapes") as edit:
+        repaired = list(attempt(edit, Choices(taken)).repaired)
+    for error_found in draft.new_errors():
+        if (key := error_found.layer) is not None:
+            model = draft.analysis
+            raise LayerError(objection(model.network[key], model, model.results[key]), key)
+    if repaired:
+        more = len(repaired) - _MOST_NAMED
+        names = ", ".join(map(repr, repaired[:_MOST_NAMED]))
+        draft.notes.append(f"Repaired the sizes of {names}{f' and {more} more' * (more > 0)}.")
+
+
+def _input_facts(model: Analysed, shapes: Mapping[str, Shape]) -> dict[int, Fact]:
+    facts = {}
+    for layer in model.layers_of(Kind.INPUT):
+        facts[layer.id] = model.fact(layer.outputs[0])
+        if layer.name in shapes and isinstance(op := model.op(layer), InputOp):
+            attributes = {**layer.attributes, "shape": shapes[layer.name]}
+            facts[layer.id] = Fact(op.declared_type(attributes, model.environment))
+    return facts
+
+
+def _with_size(shape: Shape, axis: int, size: Dim) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
