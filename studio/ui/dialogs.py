@@ -11,9 +11,13 @@ MODELS = "Models and projects (*.onnx *.xml *.studio *.cntk *.dnn *.cmf *.model 
 
 
 def ask_for_existing_file(
-    parent: QWidget, folder: Path, chosen: Callable[[Path], object], kinds: str = MODELS
+    parent: QWidget,
+    folder: Path,
+    chosen: Callable[[Path], object],
+    kinds: str = MODELS,
+    title: str = "Open",
 ) -> None:
-    dialog = QFileDialog(parent, "Open", str(folder))
+    dialog = QFileDialog(parent, title, str(folder))
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     dialog.setNameFilters([kinds, "All files (*)"])
     _show(dialog, chosen)

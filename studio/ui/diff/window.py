@@ -47,7 +47,7 @@ def choose_and_compare(window: MainWindow) -> None:
         window.files.in_background(f"Comparing with {path.name}", work, show)
 
     own = workspace.document.path
-    ask_for_existing_file(window, own.parent if own else Path.cwd(), chosen, "Compare With")
+    ask_for_existing_file(window, own.parent if own else Path.cwd(), chosen, title="Compare With")
 
 
 class CompareWindow(QDialog):
