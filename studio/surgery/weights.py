@@ -93,6 +93,18 @@ def unshare_weights(draft: Draft, *targets: LayerRef) -> None:
                     sharing.unshare(inner, reversed(ports))  # so the first keeps the original
 
 
+def with_weights(model: Analysed, layers: Iterable[int]) -> list[int]:
+    """Those of the layers that can be a target."""
+    named, found = named_weights(model), []
+    for key in layers:
+        try:
+            _Target(model, named, key)
+        except EditError:
+            continue
+        found.append(key)
+    return found
+
+
 def discarded_weights(before: Analysed, after: Analysed) -> list[str]:
     """The trained weights that other values have replaced, in their layer or for their readers.
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Then = Callable[[], object]
 
 _PROJECT = "Network Studio project", ".studio"
+_WEIGHT_FILES = ("Safetensors", ".safetensors"), ("NumPy arrays", ".npz")
 
 
 class FileCommands:
@@ -122,6 +123,27 @@ class FileCommands:
         # Offering the model's own name would invite overwriting it.
         name = f"{title.stem}-export" if title.suffix == kinds[0][1] else title.stem
         ask_for_new_file(self._window, "Export", self._folder() / name, kinds, chosen)
+
+    def choose_and_export_weights(self) -> None:
+        from studio.surgery import export_weights
+
+        if not (workspace := self._window.workspace):
+            return
+
+        def chosen(path: Path, _: int) -> None:
+            finish_typing()
+            snapshot = workspace.document.snapshot()
+
+            def work(_: Progress) -> list[str]:
+                return export_weights(snapshot, path)
+
+            def exported(notes: list[str]) -> None:
+                self._window.notice.tell("done", "\n".join([f"Exported {path.name}.", *notes]))
+
+            self.when_idle(lambda: self._start(f"Exporting {path.name}", work, exported))
+
+        stem = self._folder() / Path(workspace.document.title).stem
+        ask_for_new_file(self._window, "Export Weights", stem, _WEIGHT_FILES, chosen)
 
     def downgrade(self) -> None:
         """The runs that check it take time, so it is a job like an export."""

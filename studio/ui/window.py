@@ -131,6 +131,10 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{name}{' •' if document.modified else ''} – {_PRODUCT}")
         self.status.facts.setText(f"{document.format}   {self.workspace.canvas.zoom:.0%}")
 
+    def operate(self, name: str) -> None:
+        if self.workspace:
+            self.workspace.operate(name, self.commands[name].iconText().rstrip("…"))
+
     def cancel(self) -> None:
         if not (self.workspace and self.workspace.cancel()) and not self.files.cancel():
             self.notice.hide()
@@ -175,6 +179,7 @@ class MainWindow(QMainWindow):
             signal.connect(self.refresh)
         session.scope_changed.connect(self.refresh)
         session.refused.connect(partial(self.notice.tell, "warning"))
+        workspace.operated.connect(self.status.say)
         workspace.problems.counted.connect(self._count_problems)
         workspace.canvas.menu_requested.connect(self._show_canvas_menu)
         workspace.canvas.activated.connect(self._show_inspector)
@@ -211,6 +216,8 @@ class MainWindow(QMainWindow):
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._fill(menu, CANVAS_MENU)
+        menu.addSeparator()
+        self._fill(menu.addMenu("&Model"), [item and item.name for item in MENUS["&Model"]])
         menu.popup(at)
 
     def _fill(self, container: QMenu | QToolBar, names: Sequence[str | None]) -> None:

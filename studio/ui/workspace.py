@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QPoint
+from PySide6.QtCore import QObject, QPoint, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
 from studio.document import Document
+from studio.document.layout import host_of
 from studio.graph import Array, LayerId, OpId
 from studio.ops import Op
 from studio.progress import Progress
@@ -25,6 +27,10 @@ from studio.ui.search import find_layers, find_ops, listed_ops
 from studio.ui.session import Session
 from studio.ui.tensors import TensorPanel
 from studio.ui.theme import category_icon
+
+if TYPE_CHECKING:
+    from studio.ui.surgery.dialog import SurgeryDialog
+    from studio.ui.surgery.outline import Outline
 
 _MAX_FOUND_LAYERS = 100
 
@@ -45,10 +51,13 @@ class Loaded:
 
 
 class Workspace(QObject):
+    operated = Signal(str)  # what was done
+
     def __init__(self, loaded: Loaded, parent: QObject) -> None:
         super().__init__(parent)
         self.document = loaded.document
         self._ops = loaded.ops
+        self._dialog: SurgeryDialog | None = None
         self.session = Session(self.document, self)
         self.runs = Runs(self.session)
         for name, array in loaded.inputs.items():
@@ -83,7 +92,20 @@ class Workspace(QObject):
 
     def cancel(self) -> bool:
         """Stop the innermost thing that is going on; False if there is nothing."""
-        return self.picker.dismiss() or self.canvas.cancel_gesture() or self.runs.cancel()
+        stops = self.picker.dismiss, self.canvas.cancel_gesture, self.runs.cancel, self._dismiss
+        return any(stop() for stop in stops)
+
+    def operate(self, name: str, title: str) -> None:
+        """Open the dialog of an operation, in place of any other."""
+        from studio.ui.surgery.dialog import SurgeryDialog
+        from studio.ui.surgery.plans import PLANS
+
+        finish_typing()
+        self._dismiss()
+        self._dialog = SurgeryDialog(title, PLANS[name], self.session, self.canvas.window())
+        self._dialog.applied.connect(self._show_applied)
+        self._dialog.finished.connect(self._forget_dialog)
+        self._dialog.show()
 
     def ask_for_op(self, at: QPoint | None = None) -> None:
         def search(query: str) -> list[Choice]:
@@ -126,10 +148,27 @@ class Workspace(QObject):
         self.session.edit("Delete and Join", partial(self._remove_selection, join=True))
 
     def close(self) -> None:
+        self._dismiss()
         self.runs.close()
         self.session.close()
         for part in (self.canvas, *self.panels.values(), self):
             part.deleteLater()
+
+    def _dismiss(self) -> bool:
+        return self._dialog is not None and self._dialog.close()
+
+    def _forget_dialog(self) -> None:
+        self._dialog = None
+
+    def _show_applied(self, outline: Outline) -> None:
+        proposal, model = outline.proposal, self.session.model
+        added = sorted(proposal.changes.added)
+        if nodes := [key for key in added if host_of(model, key) is None]:
+            self.session.reveal(nodes[0])
+            self.session.select(nodes)
+        elif proposal.changes.removed and not self.session.selection:
+            self.canvas.show_start()
+        self.operated.emit(" · ".join([proposal.label, *proposal.notes[:1]]))
 
     def _remove_selection(self, edit: Edit, join: bool) -> None:
         for layer in self.session.selection:

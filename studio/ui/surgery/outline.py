@@ -1,0 +1,32 @@
+"""All that the preview shows of a proposal. It is worked out in the background."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from studio.graph import Severity
+from studio.progress import Progress
+from studio.surgery import Proposal, discarded_weights
+from studio.ui.diff import Compared, compare
+
+
+@dataclass(frozen=True)
+class Outline:
+    proposal: Proposal
+    compared: Compared | None  # None if nothing would change
+    new_errors: list[str]
+    discarded: list[str]  # the names of trained weights that would be lost
+
+    @staticmethod
+    def of(proposal: Proposal, progress: Progress) -> Outline:
+        before, after = proposal.before, proposal.after
+        if not proposal.changes:
+            return Outline(proposal, None, [], [])
+        known = {(item.code, item.layer) for item in before.diagnostics}
+        errors = [
+            ("" if item.layer is None else f"{after.network[item.layer].name}: ") + item.message
+            for item in after.diagnostics
+            if item.severity is Severity.ERROR and (item.code, item.layer) not in known
+        ]
+        compared = compare(before, after, progress)
+        return Outline(proposal, compared, errors, discarded_weights(before, after))
