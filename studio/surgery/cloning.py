@@ -23,7 +23,7 @@ from studio.surgery.cutting import (
     named_ports,
     part_between,
 )
-from studio.surgery.lookup import TensorRef
+from studio.surgery.lookup import TensorRef, find_tensor, model_of
 from studio.surgery.operation import Draft, operation
 
 TREATMENTS = ("learnable", "constant", "shared")
@@ -46,7 +46,7 @@ class Function:
     ) -> None:
         if parameters not in TREATMENTS:
             raise EditError(f"Parameters can be {', '.join(TREATMENTS)}, but not {parameters!r}.")
-        live = source.analysis if isinstance(source, Document) else source
+        live = model_of(source)
         self._home, self._model, self._progress = live.network, live.snapshot(), progress
         self.parameters = parameters
         self.inputs = named_ports(self._model, inputs)
@@ -217,7 +217,7 @@ def clone(
 
 def _port_in(edit: Edit, tensor: TensorRef) -> OutputPort:
     """Analysis is behind during an edit, but finding a tensor needs none."""
-    return next(iter(named_ports(Analysed(edit.network, {}, edit.environment), tensor).values()))
+    return find_tensor(Analysed(edit.network, {}, edit.environment), tensor)
 
 
 def _same_input(edit: Edit, model: Analysed, original: Layer) -> LayerId:

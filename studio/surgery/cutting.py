@@ -12,7 +12,7 @@ from studio.ops.values import BAD_VALUE, ELEMENT, SHAPE
 from studio.rewrite.copying import names_in_use
 from studio.rewrite.cuts import add_input_like, add_output, fit_legacy_outputs, known_type, reached
 from studio.rewrite.imports import functions_called
-from studio.surgery.lookup import TensorRef
+from studio.surgery.lookup import TensorRef, find_tensor
 from studio.surgery.operation import Draft, operation
 
 Tensors: TypeAlias = TensorRef | Sequence[TensorRef] | Mapping[str, TensorRef]
@@ -27,16 +27,10 @@ def named_ports(model: Analysed, tensors: Tensors) -> dict[str, OutputPort]:
         pairs = list(tensors.items())
     else:
         pairs = [(None, tensor) for tensor in tensors]
-    by_name = model.find_tensors([tensor for _, tensor in pairs if isinstance(tensor, str)])
     found: dict[str, OutputPort] = {}
     for name, tensor in pairs:
-        if isinstance(tensor, str):
-            name, port = name or tensor, by_name[tensor]
-        else:
-            port = OutputPort(tensor.id, 0) if isinstance(tensor, Layer) else tensor
-            if port not in (layer := model.network[port.layer]).outputs:
-                raise LayerError(f"Layer {layer.name!r} has no output {port.slot}.", layer.id)
-            name = name or model.network.tensor_name(port)
+        port = find_tensor(model, tensor)
+        name = name or (tensor if isinstance(tensor, str) else model.network.tensor_name(port))
         if name in found:
             raise EditError(f"{name!r} is listed twice.")
         found[name] = port
