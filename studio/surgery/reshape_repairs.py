@@ -71,13 +71,8 @@ def _broadcast(scope: Scope, layer: Layer, old: Shape, new: Shape) -> None:
     for axis in changed_axes(old, new):
         at = mapping[axis] if mapping else axis + len(target) - len(old)
         if isinstance(at, int) and at >= 0 and target[at] == old[axis]:
+            # Where the target stretches too, a 1 suits any size.
             sizes[at] = 1 if stretches else scope.written(old[axis], new[axis])
-            if (
-                stretches
-                and target[at] != 1
-                and isinstance(scope.written(old[axis], new[axis]), int)
-            ):
-                sizes[at] = new[axis]
     if sizes != target:
         scope.write(layer, 1, sizes)
 

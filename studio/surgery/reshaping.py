@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Literal
 
 from studio.analysis import Analysis
@@ -118,39 +118,55 @@ def _change(
         follow(scope, entering)
         return scope
 
-    # Where a layer fails, the nearest doubtful reading before it is changed, if that gets further.
-    failure, reached, taken = None, -1, {}
-    pending: list[dict[Hashable, int]] = [{}]
-    for _ in range(_MOST_READINGS):
-        choices = Choices(taken := pending.pop())
-        try:
-            attempt(Edit(draft.network.snapshot()), choices)
-        except LayerError as error:
-            if choices.visited > reached:
-                failure, reached = error, choices.visited
-                pending = [
-                    taken | {key: other}
-                    for key, count in choices.met.items()
-                    for other in reversed(range(count))
-                    if other != taken.get(key, 0)
-                ]
-            if not pending:
-                break
-        else:
-            failure = None
-            break
-    if failure:
-        raise failure
+    taken = _best_reading(lambda choices: attempt(Edit(draft.network.snapshot()), choices))
     with draft.edit("Change shapes") as edit:
         repaired = list(attempt(edit, Choices(taken)).repaired)
-    for error_found in draft.new_errors():
-        if (key := error_found.layer) is not None:
+    for error in draft.new_errors():
+        if (key := error.layer) is not None:
             model = draft.analysis
             raise LayerError(objection(model.network[key], model, model.results[key]), key)
     if repaired:
         more = len(repaired) - _MOST_NAMED
         names = ", ".join(map(repr, repaired[:_MOST_NAMED]))
         draft.notes.append(f"Repaired the sizes of {names}{f' and {more} more' * (more > 0)}.")
+
+
+def _best_reading(attempt: Callable[[Choices], Scope]) -> dict[Hashable, int]:
+    """Changes one doubtful reading at a time, the latest first, and keeps it if that gets further.
+
+    Of readings that get through, the best has the batch first in the most outputs.
+    """
+    best: dict[Hashable, int] = {}
+    pending, reached, failure = [best], (False, -1), None
+    for _ in range(_MOST_READINGS):
+        choices, error = Choices(pending.pop()), None
+        try:
+            score = True, -_misplaced_batches(attempt(choices))
+        except LayerError as stuck:
+            score, error = (False, choices.visited), stuck
+        if score > reached:
+            best, reached, failure = choices.taken, score, error
+            pending = [
+                best | {key: other}
+                for key, count in choices.met.items()
+                for other in reversed(range(count))
+                if other != best.get(key, 0)
+            ]
+        if not pending or reached == (True, 0):
+            break
+    if failure:
+        raise failure
+    return best
+
+
+def _misplaced_batches(scope: Scope) -> int:
+    """How many outputs begin with an axis as large as the old batch, which is not the batch."""
+    old = scope.old
+    return sum(
+        port not in scope.places or scope.places[port].axis > 0
+        for port in old.outputs().values()
+        if scope.batch and (old.type(port).shape or ())[:1] == (scope.batch.old,)
+    )
 
 
 def _input_facts(model: Analysed, shapes: Mapping[str, Shape]) -> dict[int, Fact]:
