@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from studio.graph import ElementType, InputPort, Layer, LayerId, Network, Role, Tensor
 from studio.graph.names import unique_name
-from studio.ops import Analysed, Kind
+from studio.ops import Analysed, Category, Kind, Op
 from studio.rewrite import Edit
 from studio.rewrite.freezing import is_frozen
 
@@ -49,11 +49,19 @@ def weight_in(model: Analysed, network: Network, layer: Layer) -> Tensor | None:
     if not isinstance(value, Tensor) or model.op(layer).kind is not Kind.CONSTANT:
         return None
     element = value.element
-    if element.is_float or (element.is_integer and element.bits <= 8):
-        return value
-    users = ((network[to.layer], to.slot) for _, to in network.outgoing(layer.id))
-    is_weights = any(model.op(user).role(user, slot) is Role.WEIGHTS for user, slot in users)
-    return value if is_weights and element is not ElementType.STRING else None
+    users = [(network[to.layer], to.slot) for _, to in network.outgoing(layer.id)]
+    if any(model.op(user).role(user, slot) is Role.WEIGHTS for user, slot in users):
+        return None if element is ElementType.STRING else value
+    if users and len(value.shape) < 2 and all(_steers(model.op(u), slot) for u, slot in users):
+        return None
+    return value if element.is_float or (element.is_integer and element.bits <= 8) else None
+
+
+def _steers(op: Op, slot: int) -> bool:
+    """Whether the port takes sizes, scales or indices, which legacy IR stores as floats too."""
+    spec = op.input_spec(slot)
+    is_setting = spec is not None and not spec.variadic and slot != op.data_slot
+    return is_setting and op.category in (Category.SHAPE, Category.POOLING)
 
 
 @contextmanager

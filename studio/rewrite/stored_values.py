@@ -58,6 +58,7 @@ def _lost(given: Array, result: Array, element: ElementType) -> Array:
 
     # The narrow types may saturate, and may lack infinities and NaN.
     wide = result.astype(np.float64)
-    beyond = (np.abs(given) > float(ml_dtypes.finfo(element.dtype).max)) | ~np.isfinite(wide)
+    largest = float(ml_dtypes.finfo(element.dtype).max)  # type: ignore[no-untyped-call]
+    beyond = (np.abs(given) > largest) | ~np.isfinite(wide)
     kept = (wide == given) | (np.isnan(wide) & np.isnan(given))
     return np.asarray(np.where(np.isfinite(given), beyond, ~kept))

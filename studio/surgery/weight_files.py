@@ -121,7 +121,8 @@ def _read_npz(stream: BinaryIO) -> dict[str, Array]:
 def _read_safetensors(stream: BinaryIO) -> dict[str, Array]:
     # The library's NumPy reader lacks bfloat16 and the 8-bit floats.
     arrays = {}
-    for name, entry in sorted(safetensors.deserialize(stream.read()), key=lambda item: item[0]):
+    entries = safetensors.deserialize(stream.read())  # type: ignore[no-untyped-call]
+    for name, entry in sorted(entries, key=lambda item: item[0]):
         if (element := _SAFETENSORS_TYPES.get(entry["dtype"])) is None:
             raise FormatError(f"{name!r} is of the type {entry['dtype']}, which cannot be read.")
         arrays[name] = np.frombuffer(entry["data"], element.dtype).reshape(entry["shape"])
