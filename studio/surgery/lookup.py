@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, TypeAlias
 
 from studio.document import Document
-from studio.document.scopes import BodyScope, Scope
 from studio.errors import EditError, StudioError
-from studio.graph import Layer, LayerId, LayerRef, Network, OpId, OutputPort
+from studio.graph import Layer, LayerRef, OpId, OutputPort
 from studio.ops import Analysed, Op
 from studio.ops.values import BAD_VALUE
+from studio.surgery.nesting import BodyPath, networks
 
-BodyPath: TypeAlias = tuple[tuple[LayerId, str], ...]  # owners and keys, from the outside in
 TensorRef: TypeAlias = str | Layer | OutputPort
 
 
@@ -33,10 +32,7 @@ def model_of(source: Document | Analysed) -> Analysed:
 
 def find_layer(source: Document | Analysed, ref: LayerRef) -> Layer:
     """A layer by id or name. In a name that no layer has exactly, `_` may stand for `.`."""
-    return layer_in(model_of(source).network, ref)
-
-
-def layer_in(network: Network, ref: LayerRef) -> Layer:
+    network = model_of(source).network
     if not isinstance(ref, str):
         return network[ref.id if isinstance(ref, Layer) else ref]
     if name := _spelled(ref, network.names):
@@ -87,27 +83,6 @@ def matching_layers(
             ):
                 found.append(Match(path, layer, prefix + layer.name))
     return found
-
-
-def networks(outermost: Network) -> Iterator[tuple[BodyPath, Network, str]]:
-    """A network and all its bodies, outer ones first, each with a prefix for labels."""
-    pending: list[tuple[BodyPath, Network, str]] = [((), outermost, "")]
-    for path, network, prefix in pending:
-        yield path, network, prefix
-        for layer in network:
-            for key, body in layer.bodies.items():
-                owner = layer.name if len(layer.bodies) == 1 else f"{layer.name} ({key})"
-                pending.append(((*path, (layer.id, key)), body, f"{prefix}{owner} › "))
-
-
-def scope_at(document: Document, path: BodyPath) -> Scope:
-    """Good for one edit, after which a body's scope is out of date."""
-    scope: Scope = document
-    for owner, key in path:
-        if key not in scope.network[owner].bodies:
-            raise EditError(f"{scope.network[owner].name!r} has no body {key!r}.")
-        scope = BodyScope(scope, owner, key)
-    return scope
 
 
 def _spelled(wanted: str, names: Iterable[str]) -> str | None:

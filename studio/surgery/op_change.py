@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from studio.errors import EditError
 from studio.graph import (
     BLANK_SLOT,
@@ -16,9 +18,10 @@ from studio.graph import (
 from studio.graph.traversal import upstream
 from studio.ops import Kind, Op
 from studio.rewrite import Edit
-from studio.surgery.lookup import networks
+from studio.surgery.nesting import networks
 
 ALLOW_ERRORS = "Allow errors to go ahead all the same."
+_CNTK_IDENTITY = ("uid", "name", "known_as")
 
 
 class OpChange:
@@ -53,6 +56,7 @@ class OpChange:
         for slot in self._feeds:
             edit.disconnect(layer.inputs[slot])
         lacks_weights = any(not (s.optional or s.slot in places.values()) for s in weights)
+        identity = {key: layer.record[key] for key in _CNTK_IDENTITY if "known_as" in layer.record}
         edit.update(
             layer,
             op=new.id,
@@ -60,7 +64,7 @@ class OpChange:
             input_slots=(BLANK_SLOT,) * inputs,
             output_slots=(layer.output_slots + (BLANK_SLOT,) * outputs)[:outputs],
             bodies={},
-            record={},  # what the file said was about the old op
+            record=identity,  # all else that the file said was about the old op
             awaits_weights=new.makes_weights and (lacks_weights or not has_weights),
         )
         for slot, place in places.items():
@@ -107,11 +111,15 @@ class OpChange:
             for key, value in self._new.template().attributes.items()
             if specs[key].required or not (has_weights or key in self._old.attributes)
         }
-        return initial | {
+        known = {key: value for key, value in self._layer.attributes.items() if key in specs}
+        # In an ONNX function, a mapping refers to an attribute of the call.
+        references = {key: value for key, value in known.items() if isinstance(value, Mapping)}
+        fitting = {
             key: specs[key].kind.coerce(value)
-            for key, value in self._layer.attributes.items()
-            if key in specs and not specs[key].objection(value)
+            for key, value in known.items()
+            if not specs[key].objection(value)
         }
+        return initial | fitting | references
 
     def _output_count(self, template: Layer, attributes: Values, allow_errors: bool) -> int:
         read = [port.slot for port in self._layer.outputs if self._edit.network.targets_of(port)]

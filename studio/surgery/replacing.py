@@ -18,7 +18,8 @@ from studio.graph import (
 )
 from studio.ops import Analysed, Op
 from studio.rewrite import Edit
-from studio.surgery.lookup import BodyPath, Match, find_layer, scope_at
+from studio.surgery.lookup import Match, find_layer
+from studio.surgery.nesting import BodyPath, scope_at
 from studio.surgery.op_change import ALLOW_ERRORS, OpChange
 from studio.surgery.operation import Draft, operation
 

@@ -6,11 +6,14 @@ from studio.document import Document
 from studio.document.node_groups import OUTPUT
 from studio.errors import EditError
 from studio.graph import Layer, LayerId, OutputPort, Transaction
+from studio.graph.names import unique_name
 from studio.graph.traversal import cycles, upstream
 from studio.ops import Analysed, Kind
 from studio.rewrite import Edit
+from studio.rewrite.cuts import fit_legacy_outputs
 from studio.surgery.groups import group_name, node_groups, set_members
-from studio.surgery.lookup import TensorRef, find_layer, find_tensor, model_of, networks, scope_at
+from studio.surgery.lookup import TensorRef, find_layer, find_tensor, model_of
+from studio.surgery.nesting import networks, scope_at
 from studio.surgery.operation import Draft, operation
 
 _PORTS_OF_A_BODY = (Kind.INPUT, Kind.OUTPUT, Kind.CAPTURE)
@@ -59,6 +62,7 @@ def from_roots(
             edit.connect(port, mark.inputs[0])
             if scratch.analysis.output_name(mark) != name:
                 edit.set_attribute(mark, "name", name)
+        fit_outputs(edit, scratch.analysis)
     return Document(scratch.network)
 
 
@@ -143,6 +147,16 @@ def keep_reached(edit: Edit, model: Analysed, roots: Iterable[LayerId]) -> list[
     for layer in dropped:
         Transaction.remove_layer(edit, layer)  # Edit's would take constants that are roots too
     return dropped
+
+
+def fit_outputs(edit: Edit, model: Analysed) -> None:
+    """Legacy IR and CNTK v1 name an output after a layer, so no other layer may have that name."""
+    fit_legacy_outputs(edit)
+    network = edit.network
+    for name, port in model.outputs().items() if network.dialect == "cntk1" else ():
+        is_taken = name in network.names and network[name].id != port.layer
+        if is_taken and edit.op(name).kind not in (Kind.INPUT, Kind.OUTPUT):
+            edit.rename(name, unique_name(f"{name}.value", network.names))
 
 
 def _listed(roots: TensorRef | Iterable[TensorRef]) -> list[TensorRef]:

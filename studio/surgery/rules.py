@@ -13,13 +13,15 @@ from studio.graph.traversal import order_within, upstream
 from studio.ops import Analysed, Kind
 from studio.rewrite import Edit
 from studio.surgery.groups import node_groups, set_members
-from studio.surgery.lookup import TensorRef, find_tensor, model_of, networks, scope_at
+from studio.surgery.lookup import TensorRef, find_tensor, model_of
+from studio.surgery.nesting import networks, scope_at
 from studio.surgery.operation import Draft, operation
 from studio.surgery.replacing import refuse_new_errors
 from studio.surgery.roots import (
     body_roots,
     declared_roots,
     ends,
+    fit_outputs,
     keep_reached,
     root_layers,
     scoring_roots,
@@ -67,6 +69,8 @@ def apply_rules(
             elif drop_unreached and not kept:
                 raise EditError("The network has no outputs, so nothing would be left.")
             dropped += len(keep_reached(edit, model, kept))
+            if edit.changes and not path:
+                fit_outputs(edit, model)
     if not allow_errors:
         refuse_new_errors(draft)
     draft.notes.append(f"Layers that a rule matched: {matched}. Layers dropped: {dropped}.")
