@@ -48,6 +48,13 @@ def write_file(path: Path) -> Iterator[BinaryIO]:
         yield stream
 
 
+@contextmanager
+def write_files(path: Path) -> Iterator[_Staging]:
+    """Write a file and others beside it, so that all are replaced or none."""
+    with _replacing(path) as staging:
+        yield staging
+
+
 def refuse_own_weights(model: Path, target: Path) -> None:
     """Raises if something made from a model is about to replace that model's weights file."""
     if os.path.lexists(target) and real_path(target) in map(real_path, present_side_files(model)):

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import runpy
 import sys
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,15 @@ def _layer_name(result: Any) -> str:
     return name if source.node.get_output_size() == 1 else f"{name}.{source.index}"
 
 
+def run_torch(file: str, inputs: str, results: str) -> None:
+    torch, module = importlib.import_module("torch"), runpy.run_path(file)
+    (given,) = map_values(Path(inputs))
+    with torch.no_grad():
+        values = module["load"]()(*(torch.tensor(given[name]) for name in module["INPUTS"]))
+    arrays = [value.detach().numpy() for value in (values if type(values) is tuple else [values])]
+    write_values(Path(results), [dict(zip(module["OUTPUTS"], arrays, strict=True))])
+
+
 def to_opset(source: str, target: str, opset: str) -> None:
     import onnx
     from onnx.version_converter import convert_version
@@ -65,7 +75,12 @@ def to_opset(source: str, target: str, opset: str) -> None:
 
 
 def main(job: str, *arguments: str) -> None:
-    jobs: dict[str, Any] = {"to_ir": to_ir, "run": run, "to_opset": to_opset}
+    jobs: dict[str, Any] = {
+        "to_ir": to_ir,
+        "run": run,
+        "run_torch": run_torch,
+        "to_opset": to_opset,
+    }
     try:
         jobs[job](*arguments)
     except Exception as error:  # the libraries raise many types, with no base class of their own

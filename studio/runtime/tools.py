@@ -18,6 +18,10 @@ def has_openvino() -> bool:
     return importlib.util.find_spec("openvino") is not None
 
 
+def has_torch() -> bool:
+    return importlib.util.find_spec("torch") is not None
+
+
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="network-studio-", ignore_cleanup_errors=True) as name:
@@ -37,9 +41,22 @@ def run_in_openvino(
     xml: Path, feeds: Mapping[str, RunValue], progress: Progress
 ) -> dict[str, RunValue]:
     """The results under each name that they have."""
+    return _run_file("Running in OpenVINO", "run", xml, feeds, progress)
+
+
+def run_in_torch(
+    module: Path, feeds: Mapping[str, RunValue], progress: Progress
+) -> dict[str, RunValue]:
+    """Executes the file, so it must be one that an export has just written."""
+    return _run_file("Running in PyTorch", "run_torch", module, feeds, progress)
+
+
+def _run_file(
+    stage: str, job: str, file: Path, feeds: Mapping[str, RunValue], progress: Progress
+) -> dict[str, RunValue]:
     with scratch_folder() as folder:
         write_values(folder / "inputs", [dict(feeds)])
-        _run_job("Running in OpenVINO", progress, "run", xml, folder / "inputs", folder / "results")
+        _run_job(stage, progress, job, file, folder / "inputs", folder / "results")
         results: dict[str, RunValue] = copied(map_values(folder / "results")[0])
         return results
 

@@ -72,7 +72,7 @@ def test_any_cntk_suffix_keeps_the_version(name, command, corpus):
 
 def test_the_targets_of_a_cntk_model():
     targets = export_targets(studio.new("cntk1").analysis)
-    names = ["onnx", "cntk-v1", "cntk-v2", "ir-v11", "ir-v10", "project"]
+    names = ["onnx", "cntk-v1", "cntk-v2", "ir-v11", "ir-v10", "torch", "project"]
     assert [target.name for target in targets] == names
 
 

@@ -10,6 +10,7 @@ from studio.document.exporting.cntk import to_cntk_v1, to_cntk_v2
 from studio.document.exporting.ir import to_ir
 from studio.document.exporting.onnx import to_onnx
 from studio.document.exporting.request import ExportReport, ExportRequest, format_name
+from studio.document.exporting.torch import to_torch
 from studio.document.running import named_ports
 from studio.errors import StudioError
 from studio.formats import FORMATS, write_model
@@ -47,7 +48,7 @@ def export_targets(model: Analysed) -> list[ExportTarget]:
     elif dialect == "cntk2":
         own = [_cntk(2, partial(_as_it_is, "cntk2")), _cntk(1, to_cntk_v1)]
     modern = sorted((_ir(11), _ir(10)), key=lambda target: target.name != format_name(model))
-    return [_ONNX, *own, *modern, _PROJECT]
+    return [_ONNX, *own, *modern, _TORCH, _PROJECT]
 
 
 def export_snapshot(
@@ -102,6 +103,7 @@ def _cntk(version: int, export: Callable[[ExportRequest], ExportReport]) -> Expo
 _ONNX = ExportTarget(
     "onnx", "ONNX", FORMATS["onnx"].suffix, to_onnx, takes_lengths=True, takes_opset=True
 )
+_TORCH = ExportTarget("torch", "PyTorch module", ".py", to_torch)
 _PROJECT = ExportTarget(
     "project", "Network Studio project", FORMATS["project"].suffix, partial(_as_it_is, "project")
 )
