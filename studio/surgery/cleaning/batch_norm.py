@@ -62,13 +62,14 @@ def _fold_scope(sweep: Sweep, scope: Scope) -> None:
     absorbed = {layer.id for fold in folds for layer in fold.chain}
     for layer in model.network:
         is_expected = model.op(layer).id.name in (*NORMALISATIONS, "ScaleShift")
-        if layer.id not in absorbed and sweep.covers(scope, layer.id):
-            if reason := obstacles.get(layer.id, _NO_HOST if is_expected else ""):
-                sweep.leave(layer, reason)
+        reason = obstacles.get(layer.id, _NO_HOST if is_expected else "")
+        if reason and layer.id not in absorbed and sweep.covers(scope, layer.id):
+            sweep.leave(layer, reason)
     results = set(results_of(model).values())
     with scope.edit("Fold") as edit:
         for fold in folds:
             end = fold.chain[-1].outputs[0]
+            sweep.rescaled(scope, fold.host.outputs[0])
             sweep.moved(scope, end, _apply(edit, fold, results))
             for layer in fold.chain:
                 sweep.did(layer)

@@ -136,9 +136,9 @@ def _keeps_order(model: Analysed, layer: Layer, shape: Shape) -> bool:
     if order is not None and len(order):
         moved = (axis for place, axis in enumerate(order) if axis % len(shape) != place)
         return all(shape[axis] == 1 for axis in moved)
-    if "axis1" in attributes and not attributes.get("axisVec"):
-        if attributes["axis1"] == attributes.get("axis2"):
-            return True
+    is_swap = "axis1" in attributes and not attributes.get("axisVec")
+    if is_swap and attributes["axis1"] == attributes.get("axis2"):
+        return True
     # If no two sizes are alike, only axes of size 1 can have moved.
     sample = shape[model.dialect.dynamic_rank(model.type(layer.inputs[0])) :]
     sizes = [size for size in sample if size != 1]

@@ -52,6 +52,11 @@ class Sweep:
         if scope is self.draft:
             self._moves[old] = new
 
+    def rescaled(self, scope: Scope, port: OutputPort) -> None:
+        """Note that a port no longer stands for the tensors that moved to it."""
+        if scope is self.draft:
+            self._moves = {old: new for old, new in self._moves.items() if self._heir(old) != port}
+
     def finish(self, did: str, nothing: str) -> None:
         """Write the notes. Raises LayerError unless the numbers are as before."""
         notes = self.draft.notes
