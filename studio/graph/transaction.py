@@ -172,7 +172,7 @@ class Transaction:
             record.absorb(change)
 
     @contextmanager
-    def _whole(self) -> Iterator[None]:
+    def whole(self) -> Iterator[None]:
         """Makes several calls as one: if a later one is refused, the earlier ones are undone."""
         self._steps.append(step := ChangeSet())
         try:

@@ -40,7 +40,7 @@ def copy_layers(
     properties = needed_properties(edit, originals, source.environment)
     copier = _Copier(edit, source, originals, prefix)
     copies: dict[LayerId, LayerId] = {}
-    with edit._whole():
+    with edit.whole():
         for key, value in properties.items():
             edit.set_property(key, value)
         for layer in originals:
@@ -128,7 +128,7 @@ class _Copier:
     def _fresh_variables(self, edit: Edit, layers: Collection[Layer]) -> dict[str, str]:
         """A copy that stores state gets a variable of its own."""
         taken = {
-            edit.op(layer).reads_state(layer) or edit.op(layer).writes_state(layer)
+            edit.op(layer).reads_state(layer) or edit.op(layer).writes_state(layer) or ""
             for layer in edit.network
         }
         fresh = {}

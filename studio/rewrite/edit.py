@@ -68,7 +68,7 @@ class Edit(Transaction):
         definition = self.dialect.find(op_id, {**self._environment, **needed})
         if definition is None:
             raise EditError(f"{self.dialect.title} has no op {str(op_id)!r}.")
-        with self._whole():
+        with self.whole():
             for key, value in needed.items():
                 self.set_property(key, value)
             template = definition.template()
@@ -120,7 +120,7 @@ class Edit(Transaction):
         """The target may be an optional port, or the next of a repeating one, not yet in use."""
         layer, op = self.layer(target.layer), self.op(target.layer)
         missing = target.slot + 1 - len(layer.input_slots)
-        with self._whole():
+        with self.whole():
             offered = target.slot < len(op.inputs) or (missing == 1 and op.input_spec(target.slot))
             if missing > 0 and offered and not layer.bodies:
                 self.update(layer, input_slots=layer.input_slots + (BLANK_SLOT,) * missing)
@@ -129,7 +129,7 @@ class Edit(Transaction):
     def rewire(self, source: OutputPort, target: InputPort) -> Connection:
         """Connect, replacing what fed the target. Generated weights that this orphans go."""
         old = self.network.source_of(target)
-        with self._whole():
+        with self.whole():
             if old:
                 self.disconnect(target)
             connection = self.connect(source, target)
@@ -148,7 +148,7 @@ class Edit(Transaction):
                 return self.set_attribute(source.layer, "value", values)
         owner = self.layer(target.layer)
         name = f"{owner.name}.{self.op(owner).input_label(owner, target.slot)}"
-        with self._whole():
+        with self.whole():
             constant = self.add_constant(values, name, self.op(owner).role(owner, target.slot))
             self.rewire(constant.outputs[0], target)
         return constant
@@ -188,7 +188,7 @@ class Edit(Transaction):
             if self.op(layer).role(layer, target.slot) is Role.DATA
         ]
         computed = [port for port in feeds if self.op(port.layer).kind is not Kind.CONSTANT]
-        with self._whole():
+        with self.whole():
             if feeds:
                 for _, target in consumers:
                     self.disconnect(target)
@@ -202,7 +202,7 @@ class Edit(Transaction):
         targets = (
             [after.target] if isinstance(after, Connection) else self.network.targets_of(after)
         )
-        with self._whole():
+        with self.whole():
             # While the layer has no input it can close no cycle, which spares the search for one.
             for target in targets if layer.output_slots else ():
                 self.disconnect(target)

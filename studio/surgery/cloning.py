@@ -79,7 +79,7 @@ class Function:
                 f"({', '.join(self.inputs) or 'none'}), but was given {len(arguments)}."
             )
         function = self if edit.network is self._home else self._suited_to(edit)
-        with edit._whole():
+        with edit.whole():
             return function._add(edit, arguments, f"{prefix}." if prefix else "")
 
     def _readers(self, part: set[LayerId]) -> set[LayerId]:

@@ -33,7 +33,7 @@ class Node:
     chunks: list[bytes | Tensor] = field(default_factory=list)
     axis: str = ""  # the DynamicAxis node that an input needs
     name: str = ""
-    feeder: "Node | None" = None  # where a layer takes two nodes, the first
+    feeder: "Node | None" = None  # where a layer takes two nodes, this one's last input
 
 
 @contextmanager
@@ -46,6 +46,15 @@ def refusing(layer: Layer) -> Iterator[None]:
             "To keep the network as it is, save it as a .studio project.",
             layer.id,
         ) from None
+
+
+def _count_node(count: int, context: Context) -> Node:
+    """The sixth input of a BatchNormalization, which older versions kept in the node itself."""
+    value = Tensor.from_array([count], context.element)
+    fields = {"learningRateMultiplier": 0.0, "_shape": value.shape}
+    payload = write_parts(PAYLOADS["LearnableParameter"], fields, context)
+    chunks = [payload, *matrix_chunks(value, context.element, {})]
+    return Node("LearnableParameter", context.element, chunks=chunks)
 
 
 class NodeMaker:
@@ -97,6 +106,9 @@ class NodeMaker:
         else:
             node.chunks = [write_parts(PAYLOADS[current_name(node.op)], fields, context)]
         self._complete(node, layer, fields, context)
+        lacks_count = node.op == "BatchNormalization" and len(node.inputs) == _COUNT_SLOT
+        if lacks_count and self.version >= _FIRST_WITH_COUNT and layer.id not in self._as_read:
+            node.feeder = _count_node(fields["samplesSeen"], context)
         return node
 
     def _reduction(self, node: Node, layer: Layer, fields: Fields, context: Context) -> Node:

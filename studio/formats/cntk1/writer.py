@@ -46,7 +46,7 @@ class _File:
             with refusing(layer):
                 node = self.nodes[layer.id] = self._maker.node(layer)
             if node.feeder:
-                node.inputs = [key := next(self._spare_ids)]
+                node.inputs.append(key := next(self._spare_ids))
                 self.nodes[key] = node.feeder
                 name = unique_name(f"{layer.name}.{node.feeder.op}", model.network.names)
                 added[key] = Identity("", name)
