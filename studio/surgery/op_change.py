@@ -53,7 +53,9 @@ class OpChange:
         template = new.template()
         outputs = self._output_count(template, {**attributes, **wanted}, allow_errors)
         inputs = max([len(template.input_slots), *(slot + 1 for slot in places.values())])
-        for slot in self._feeds:
+        # Each new wire costs a search for cycles, so those that keep their slot are left alone.
+        moved = {slot: place for slot, place in places.items() if place != slot}
+        for slot in (*moved, *lost):
             edit.disconnect(layer.inputs[slot])
         lacks_weights = any(not (s.optional or s.slot in places.values()) for s in weights)
         identity = {key: layer.record[key] for key in _CNTK_IDENTITY if "known_as" in layer.record}
@@ -67,7 +69,7 @@ class OpChange:
             record=identity,  # all else that the file said was about the old op
             awaits_weights=new.makes_weights and (lacks_weights or not has_weights),
         )
-        for slot, place in places.items():
+        for slot, place in moved.items():
             edit.connect(self._feeds[slot], InputPort(layer.id, place))
         for slot in lost:
             self._drop_if_unread(self._feeds[slot])

@@ -8,7 +8,7 @@ from studio import surgery
 from studio.cli.main import main
 from studio.document.saving import native_suffix
 from studio.errors import EditError
-from tests.surgery.drawing import DIALECTS, X, chain, feeds, sigmoid
+from tests.surgery.drawing import DIALECTS, X, chain, feeds, running_sum, sigmoid
 
 
 def labels(document, **conditions):
@@ -153,3 +153,8 @@ def test_a_local_function_is_changed_for_all_its_calls(tmp_path):
     expected = np.where(X > 0, X, 2 * np.expm1(0.5 * np.expm1(X)))
     (result,) = onnxruntime.InferenceSession(out).run(None, {"x": X})
     np.testing.assert_allclose(result, expected, rtol=1e-5)
+
+
+def test_a_loop_cannot_lose_its_delay():
+    with pytest.raises(EditError, match="would cause an error in"):
+        surgery.replace_layers(running_sum("cntk2"), ["before"], "Tanh", discard_weights=True)
