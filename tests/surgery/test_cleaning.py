@@ -131,7 +131,8 @@ def test_half_precision_is_folded_only_if_it_holds_the_values(opened, factor, le
 
 def test_constants_and_fixed_sizes_are_folded_but_not_what_is_random_or_large(opened):
     document = opened(
-        """(float[N,4] x) => (float[N,4] y, float[4] r, float[4000,4] big, float[4] dq, int64[1] n) {
+        """(float[N,4] x)
+        => (float[N,4] y, float[4] r, float[4000,4] big, float[4] dq, int64[1] n) {
             n = Shape<start=1>(x)
             t = Transpose(w)
             e = Erf(t)
@@ -186,7 +187,8 @@ def test_identities_go_and_their_lookalikes_stay(opened):
 def test_bodies_are_cleaned(opened):
     document = opened(
         """(float[2] x) => (float[2] y) {
-            y = Loop(trips, yes, x) <body = b (int64 i, bool go, float[2] v) => (bool on, float[2] z) {
+            y = Loop(trips, yes, x) <
+                body = b (int64 i, bool go, float[2] v) => (bool on, float[2] z) {
                 on = Identity(go)
                 k = Constant<value = float[2] {1.0, 2.0}>()
                 e = Erf(k)
@@ -199,7 +201,8 @@ def test_bodies_are_cleaned(opened):
         yes=np.array(True),
     )
     drop_identities(document)
-    fold_constants(document)
+    done, *_, compared = fold_constants(document).notes
+    assert done.startswith("Folded 1 layer") and "largest difference" in compared
     inner = [layer.op.name for layer in document.network["make_y"].bodies["body"]]
     assert "Erf" not in inner and inner.count("Identity") == 1 and "Cast" in inner
     assert_same_in_onnx_runtime(document, x=positive(2))
@@ -289,3 +292,9 @@ def test_a_modern_ir_keeps_one_add_after_each_layer(tmp_path):
     assert ops(document)[3:] == ["Add"] * 3
     document.save(tmp_path / "new.xml")
     assert_close(studio.open(tmp_path / "new.xml").run(inputs), expected)
+
+
+def test_priors_stay_if_they_alone_read_an_input(corpus, tmp_path):
+    document = studio.open(corpus("openvino/gen-v6-detection-output-few").model)
+    assert "for an input" in fold_constants(document).notes[-1]
+    document.save(tmp_path / "new.xml")

@@ -97,7 +97,8 @@ class _Folder:
         fixed = {layer.id for layer in model.layers_of(Kind.CONSTANT)}
         constants, pinned = set(fixed), grouped_layers(model)
         if self._scope is not self._sweep.draft or network.dialect not in ("onnx", "openvino"):
-            pinned |= {port.layer for port in results_of(model).values()}
+            ends = {port.layer for port in results_of(model).values()}
+            pinned |= ends | self._sole_readers(ends)
         # A shape that only the file vouches for may be stale.
         doubtful = downstream(
             network, (k for k, found in model.results.items() if found.used_hints)
@@ -112,12 +113,24 @@ class _Folder:
             follows = key not in doubtful and (self._is_known(layer) or self._reads_shapes(layer))
             if not (follows or fixed.issuperset(network.predecessors(key))):
                 continue
-            reason = "a result needs it" if key in pinned else self._obstacle(layer)
+            reason = (
+                "the file needs it for an input or a result"
+                if key in pinned
+                else self._obstacle(layer)
+            )
             if not reason:
                 fixed.add(key)
             elif not everywhere:
                 self._sweep.leave(layer, reason)
         return fixed - constants
+
+    def _sole_readers(self, ends: set[LayerId]) -> set[LayerId]:
+        """The layers without which an input would be unused, which these formats cannot store."""
+        network = self._model.network
+        readers = {layer.id for layer in network if self._reads_shapes(layer)}
+        read = upstream(network, ends, readers.__contains__)
+        unread = (layer.id for layer in self._model.layers_of(Kind.INPUT) if layer.id not in read)
+        return readers & downstream(network, unread)
 
     def _is_known(self, layer: Layer) -> bool:
         return all(self._model.fact(port).constant for port in layer.outputs)
@@ -166,7 +179,7 @@ class _Folder:
         try:
             run = draft.runner.run(snapshot, {}, ports, progress=draft.progress)
         except LayerError as error:
-            if error.layer not in model.network.layers or error.layer in self._refused:
+            if error.layer is None or error.layer in self._refused:
                 raise
             self._refuse(error.layer, f"it cannot be run ({error})")
             return {}
@@ -211,8 +224,9 @@ class _Folder:
                     self._sweep.moved(self._scope, port, heir)
                     if port.layer not in network.layers:
                         inherit_name(edit, old[port.layer], port.slot, heir)
+            staying = old.keys() & network.layers.keys()  # a body's copy reverts after the edit
         for key, layer in old.items():
-            if key in network.layers:
+            if key in staying:
                 self._refused.add(key)
             else:
                 self._sweep.did(layer)
