@@ -74,7 +74,11 @@ class Editable:
             while self.network.next_id <= max(change.layers, default=-1):
                 self.network.allocate_id()
             self.history.record(Step(label, change))
+            unplaced = self.network.layers.keys() - self.network.positions.keys()
             self._replay(change)
+            # A view places a constant that has left its row. Undo must put it back there.
+            for key in unplaced & self.network.positions.keys():
+                change.positions[key] = None, self.network.positions[key]
 
     def undo(self) -> bool:
         """False if there was nothing to undo."""

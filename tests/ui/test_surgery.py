@@ -26,7 +26,8 @@ from tests.ui.driver import LEFT
 @pytest.fixture
 def trained(tmp_path):
     """Weights count as trained once they come from a file."""
-    drawn().save(tmp_path / "trained.onnx")
+    surgery.set_weights(document := drawn(), feeds(document, "first")[1], 0.5)
+    document.save(tmp_path / "trained.onnx")
     return tmp_path / "trained.onnx"
 
 
@@ -62,7 +63,7 @@ def fill(user, dialog, **options):
     return dialog
 
 
-def begin(user, name, **options):
+def begin(user, name, /, **options):
     click_command(user, name)
     return fill(user, user.dialog(SurgeryDialog), **options)
 
@@ -88,7 +89,7 @@ def feeds(document, name):
 
 
 def values(document, name):
-    return document.network[feeds(document, name)[1]].attributes["value"].array
+    return document.network[feeds(document, name)[1]].attributes["value"].array()
 
 
 def lacks(*names):
@@ -133,7 +134,6 @@ COMMANDS = [
     ("reshape", [], {"shape of x": "1x3x9x5"}, lambda d: inputs(d) == {"x": (1, 3, 9, 5)}),
     ("share", ["second", "first"], {}, lambda d: feeds(d, "first")[1].startswith("second")),
     ("fold_constants", [], {}, lacks("raw")),
-    ("fold_batch_norm", ["norm"], {}, lacks("norm")),
     ("drop_identities", [], {}, lacks("same")),
 ]
 
@@ -186,6 +186,12 @@ def test_trained_weights_are_discarded_only_after_a_question(user, trained):
     apply(user, dialog)
     user.answer("Discard")
     assert not np.array_equal(values(document, "first"), old)
+
+
+def test_folding_trained_weights_loses_nothing_and_asks_nothing(user, trained):
+    show(user, document := studio.open(trained))
+    apply(user, begin(user, "fold_batch_norm"))
+    assert lacks("norm")(document)
 
 
 def test_weights_go_out_and_come_back_with_a_report(user, tmp_path):

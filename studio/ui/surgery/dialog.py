@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QSize, Qt, QTimer, Signal
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QMessageBox,
     QProgressBar,
+    QScrollArea,
     QVBoxLayout,
     QWidget,
 )
@@ -31,6 +32,7 @@ from studio.ui.text import describe_failure, message_box, plain_label
 
 _TYPING_PAUSE_MS = 150
 _NAMES_IN_QUESTION = 6
+_MAX_OPTIONS_HEIGHT = 300
 
 
 class SurgeryDialog(QDialog):
@@ -51,7 +53,8 @@ class SurgeryDialog(QDialog):
         self._stage = ElidedLabel(role="muted")
         self._bar = QProgressBar(textVisible=False, maximum=0)
         self._bar.setFixedWidth(120)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons = QDialogButtonBox()
+        buttons.addButton("Cancel", QDialogButtonBox.ButtonRole.RejectRole)
         self.apply_button = buttons.addButton("Apply", QDialogButtonBox.ButtonRole.AcceptRole)
         self._lay_out(buttons)
         self.apply_button.setDefault(True)
@@ -69,6 +72,8 @@ class SurgeryDialog(QDialog):
             session.selection_changed.connect(self._outdate)
         session.changed.connect(self._document_changed)
         session.scope_changed.connect(self.reject)
+        if first := next(iter(self.fields.values()), None):
+            first.widget.setFocus()
         self._outdate()
         self._propose()
 
@@ -78,11 +83,16 @@ class SurgeryDialog(QDialog):
         super().done(result)
 
     def _lay_out(self, buttons: QDialogButtonBox) -> None:
-        form = QFormLayout()
+        form = QFormLayout(options := QWidget())
+        form.setContentsMargins(0, 0, 0, 0)
         if self._plan.on_selection:
             form.addRow("Selection", self._subject)
         for field in self.fields.values():
             form.addRow(plain_label(field.label), field.widget)
+        scroller = QScrollArea(widgetResizable=True)  # a model may have dozens of inputs
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroller.setWidget(options)
+        scroller.setFixedHeight(min(options.sizeHint().height(), _MAX_OPTIONS_HEIGHT))
         foot = QHBoxLayout()
         foot.addWidget(self._bar)
         foot.addWidget(self._stage, 1)
@@ -91,10 +101,10 @@ class SurgeryDialog(QDialog):
         layout.setContentsMargins(14, 12, 14, 12)
         layout.setSpacing(10)
         layout.addWidget(plain_label(self._plan.doc, wrap=True))
-        layout.addLayout(form)
+        layout.addWidget(scroller)
         layout.addWidget(self.preview, 1)
         layout.addLayout(foot)
-        self.resize(860, 720)
+        self.resize(QSize(860, 760).boundedTo(self.screen().availableSize()))
 
     def _document_changed(self, event: Changed) -> None:
         if event.change.affects_model:
@@ -113,10 +123,11 @@ class SurgeryDialog(QDialog):
     def _propose(self) -> None:
         self._pause.stop()
         options = {key: field.value() for key, field in self.fields.items()}
-        request, propose = Request.of(self._session, options), self._plan.propose
+        request, plan = Request.of(self._session, options), self._plan
 
         def work(progress: Progress) -> Outline:
-            return Outline.of(propose(replace(request, progress=progress)), progress)
+            proposal = plan.propose(replace(request, progress=progress))
+            return Outline.of(proposal, plan.keeps_results, progress)
 
         self._latest.request(work)
 

@@ -18,7 +18,7 @@ class Outline:
     discarded: list[str]  # the names of trained weights that would be lost
 
     @staticmethod
-    def of(proposal: Proposal, progress: Progress) -> Outline:
+    def of(proposal: Proposal, keeps_results: bool, progress: Progress) -> Outline:
         before, after = proposal.before, proposal.after
         if not proposal.changes:
             return Outline(proposal, None, [], [])
@@ -28,5 +28,5 @@ class Outline:
             for item in after.diagnostics
             if item.severity is Severity.ERROR and (item.code, item.layer) not in known
         ]
-        compared = compare(before, after, progress)
-        return Outline(proposal, compared, errors, discarded_weights(before, after))
+        discarded = [] if keeps_results else discarded_weights(before, after)
+        return Outline(proposal, compare(before, after, progress), errors, discarded)

@@ -15,3 +15,4 @@ class Plan:
     propose: Callable[[Request], Proposal]  # runs in the background
     fields: Callable[[Session], dict[str, Field]] = lambda _: {}
     on_selection: bool = True
+    keeps_results: bool = False  # so the weights that it rewrites are no loss

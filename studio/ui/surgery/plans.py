@@ -9,7 +9,7 @@ from studio.ui.surgery.plan import Plan
 from studio.ui.surgery.request import Incomplete, Request
 
 _WEIGHT_FILES = "Weights (*.npz *.safetensors)"
-_OR_ALL = " With nothing selected, the whole network is meant."
+_OR_ALL = " Select nothing for the whole network."
 
 
 def _weighted(request: Request) -> list[LayerId | str]:
@@ -117,13 +117,16 @@ PLANS = {
     "fold_constants": Plan(
         "Replace layers whose values never change by constants." + _OR_ALL,
         lambda r: r.propose(surgery.fold_constants, r.selection or None),
+        keeps_results=True,
     ),
     "fold_batch_norm": Plan(
         "Fold normalisations into the weights before them." + _OR_ALL,
         lambda r: r.propose(surgery.fold_batch_norm, r.selection or None),
+        keeps_results=True,
     ),
     "drop_identities": Plan(
         "Remove layers that do nothing in a run." + _OR_ALL,
         lambda r: r.propose(surgery.drop_identities, r.selection or None),
+        keeps_results=True,
     ),
 }
