@@ -90,4 +90,6 @@ def _run(trial: Trial | None) -> dict[str, Any] | None:
 
 def _gap(gap: Gap | None) -> dict[str, Any] | None:
     """JSON has no infinity."""
-    return gap and {key: "inf" if value == math.inf else value for key, value in vars(gap).items()}
+    if gap is None:
+        return None
+    return {key: "inf" if value == math.inf else value for key, value in vars(gap).items()}

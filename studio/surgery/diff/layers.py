@@ -24,7 +24,7 @@ from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent, tracked
 from studio.surgery.diff.matching import match_layers, match_tensors
 from studio.surgery.diff.report import Diff, Difference, Status
-from studio.surgery.diff.values import gap_between, settled_attributes, spell
+from studio.surgery.diff.values import gap_between, same, settled_attributes, spell
 
 # The other properties are a file's bookkeeping, such as its producer's name.
 _PROPERTIES = ("format", "opsets", "precision", "functions", "defaults")
@@ -196,7 +196,7 @@ class _Comparison:
                 yield from self._weights(replace(at, key=own_key), old, new)
             elif _holds_parts(old) and _holds_parts(new) and len(old) == len(new):
                 pending += ((f"{key}[{n}]", old[n], new[n]) for n in range(len(old)))
-            elif old != new and repr(old) != repr(new):  # NaN is unequal to itself
+            elif not same(old, new):
                 yield replace(at, key=key, old=spell(old), new=spell(new))
 
     def _weights(self, at: Difference, old: Tensor, new: Tensor) -> Iterator[Difference]:
@@ -211,7 +211,7 @@ class _Comparison:
 
 def _holds_parts(value: Any) -> bool:
     """Whether it is a tuple whose items are best compared one by one."""
-    parts = Tensor | Network | Mapping
+    parts = Tensor, Network, Mapping
     return isinstance(value, tuple) and any(isinstance(item, parts) for item in value)
 
 

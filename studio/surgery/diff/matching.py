@@ -76,10 +76,18 @@ def _own(side: _Side, key: LayerId) -> int:
     return side.own[key]
 
 
+def _future(side: _Side, key: LayerId) -> int:
+    return side.future[key]
+
+
+def _whole(side: _Side, key: LayerId) -> Hashable:
+    return side.past[key], side.future[key]
+
+
 # How neighbours of a pair are paired, surest first, and whether the likeness must be unique.
 _LIKENESSES: tuple[tuple[_Likeness, bool], ...] = (
-    (lambda side, key: (side.past[key], side.future[key]), False),
-    (lambda side, key: side.future[key], True),
+    (_whole, False),
+    (_future, True),
     (lambda side, key: side.past[key], True),
     (_own, True),
     (_own, False),
@@ -115,7 +123,7 @@ class _Matcher:
         self.by_name(same_op=False)
         self._spread()
         # What is left is cut off from all pairs by added or removed layers.
-        for likeness in (_own, _Side.op):
+        for likeness in (_whole, _future, _own, _Side.op):
             mine, theirs = _grouped(old, old.anchored(), likeness), new.anchored()
             queues = {group: deque(members) for group, members in mine.items()}
             for twin, anchor in theirs:

@@ -49,10 +49,11 @@ class Trial:
 
     def __str__(self) -> str:
         if not (at := self.parting):
-            return f"All compared tensors agree ({self.agreeing:,})."
-        was = "" if at.old_name == at.name else f", formerly {at.old_name!r}"
+            return f"On these inputs, all compared tensors agree ({self.agreeing:,})."
+        layer = "" if at.layer == at.name else f" of layer {at.layer!r}"
+        was = "" if at.old_name == at.name else f" (formerly {at.old_name!r})"
         return (
-            f"The models part at {at.name!r} (layer {at.layer!r}{was}): {at.detail}. "
+            f"The models part at {at.name!r}{was}{layer}: {at.detail}. "
             f"Earlier tensors that agree: {self.agreeing:,}."
         )
 

@@ -1,5 +1,6 @@
 """Compares, digests and spells the values of attributes."""
 
+import math
 import zlib
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -35,6 +36,19 @@ def digest(value: Any) -> Hashable:
     if isinstance(value, Mapping):
         return tuple((key, digest(value[key])) for key in sorted(value))
     return tuple(map(digest, value)) if isinstance(value, tuple) else repr(value)
+
+
+def same(old: Any, new: Any) -> bool:
+    """NaN equals NaN, and a number equals what saving it in single precision makes of it."""
+    if isinstance(old, tuple) and isinstance(new, tuple):
+        return len(old) == len(new) and all(map(same, old, new))
+    if isinstance(old, float) and isinstance(new, float):
+        with np.errstate(over="ignore"):
+            saved = float(np.float32(old)) == new or float(np.float32(new)) == old
+        return (
+            old == new or (saved and math.isfinite(old - new)) or all(map(math.isnan, (old, new)))
+        )
+    return bool(old == new)
 
 
 def spell(value: Any) -> str | None:

@@ -19,7 +19,7 @@ from studio.ui.theme import THEME
 LOOKS = {
     Status.ADDED: Tint(QColor(THEME.success), "+ added"),
     Status.REMOVED: Tint(QColor(THEME.error), "− removed", dashed=True),
-    Status.CHANGED: Tint(QColor(THEME.warning), "~ changed"),
+    Status.CHANGED: Tint(QColor(THEME.warning), "≠ changed"),
     Status.RENAMED: Tint(QColor(THEME.accent), "› renamed"),
     Status.SAME: Tint(QColor(THEME.muted)),
 }

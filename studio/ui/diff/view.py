@@ -46,6 +46,7 @@ class DiffView(QWidget):
         super().__init__(parent)
         self.diff, self.overlay, prepared = compared or compare(before, after)
         self.canvas = DiffCanvas(self.overlay, prepared, self)
+        self._following_canvas = False
         self._node_of = prepared.diagram.node_of
         self.list = self._make_list()
         self.legend = {status: plain_label() for status in Status}
@@ -95,6 +96,8 @@ class DiffView(QWidget):
         return self.overlay.key(item.before, item.after)
 
     def _follow_list(self, index: QModelIndex) -> None:
+        if self._following_canvas:
+            return  # what the user clicked stays selected, and where it is
         if index.isValid() and (layer := self._layer_at(index.row())) is not None:
             self.canvas.session.reveal(layer)
 
@@ -105,6 +108,8 @@ class DiffView(QWidget):
         layers = [self._layer_at(row) for row in range(len(self.diff.differences))]
         nodes = [None if key is None else self._node_of(key) for key in layers]
         if among := next((keys for keys in (layers, nodes) if layer in keys), None):
+            self._following_canvas = True
             self.list.setCurrentIndex(self.list.model().index(among.index(layer), 0))
+            self._following_canvas = False
         else:
             self.list.selectionModel().clear()

@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper, save
 
 import studio
-from studio.graph import NetworkBuilder, OpId, Tensor
+from studio.graph import BLANK_SLOT, ElementType, MissingSlice, NetworkBuilder, OpId, Tensor
 from studio.surgery import diff
 from studio.surgery.diff.values import gap_between
 from tests.surgery.diff.models import WEIGHTS, chain, disguised
@@ -26,6 +26,14 @@ def test_the_manual_runs():
 def test_a_default_and_a_nan_are_no_difference():
     nan = "b:Elu", {"alpha": float("nan")}
     assert not diff(chain("a:Softmax", nan), chain(("a:Softmax", {"axis": -1}), nan))
+
+
+def test_saving_an_attribute_in_single_precision_is_no_difference(tmp_path):
+    drawn = chain(("a:Elu", {"alpha": 0.1}))
+    drawn.save(tmp_path / "a.onnx")
+    saved = studio.open(tmp_path / "a.onnx")
+    assert not diff(saved, drawn).counts()["changed"]
+    assert diff(saved, chain(("a:Elu", {"alpha": 0.1000001}))).counts()["changed"] == 1
 
 
 def test_added_and_removed_layers_and_their_wires():
@@ -89,10 +97,12 @@ def test_weights_tell_renamed_layers_of_one_op_apart():
 @pytest.mark.parametrize("wide", [False, True])
 def test_thousands_of_renamed_layers(wide):
     builder = NetworkBuilder("onnx", studio.new().network.properties)
-    first = last = builder.add(OpId("onnx", "Input"), "x", outputs=1)
+    first = last = builder.add(OpId("onnx", "Input"), "x", outputs=[BLANK_SLOT])
     for number in range(3000):
         source = first if wide and number % 2 == 0 else last
-        last = builder.add(OpId("onnx", "Relu"), f"relu{number}", inputs=1, outputs=1)
+        last = builder.add(
+            OpId("onnx", "Relu"), f"relu{number}", inputs=[BLANK_SLOT], outputs=[BLANK_SLOT]
+        )
         builder.connect(source.outputs[0], last.inputs[0])
     old = studio.Document(builder.build())
     found = diff(old, disguised(old.network)[0])
@@ -101,7 +111,12 @@ def test_thousands_of_renamed_layers(wide):
 
 @pytest.mark.parametrize(
     "case",
-    ["onnx/real_mnist", "cntk-v1/real_slu_forward_v1_10", "ir-legacy/real-v3-squeezenet1.1-fp16"],
+    [
+        "onnx/real_mnist",
+        "openvino/gen-v10-tensor-iterator",
+        "cntk/real_slu_forward_v1_10",
+        "openvino/real-v3-squeezenet1.1-fp16",
+    ],
 )
 def test_a_real_model_equals_itself_and_is_known_in_disguise(corpus, case):
     old = studio.open(corpus(case).model)
@@ -142,10 +157,8 @@ def test_the_order_of_inputs_counts(tmp_path):
 
 def test_missing_weights_are_said_to_be_left_out():
     old, new = chain("m:MatMul"), chain("m:MatMul")
-    absent = studio.graph.MissingSlice("gone.bin", 0, 64)
+    absent = MissingSlice("gone.bin", 0, 64)
     with new.edit("Lose") as edit:
-        edit.update(
-            "m.w", attributes={"value": Tensor(studio.graph.ElementType.FLOAT32, (4, 4), absent)}
-        )
+        edit.update("m.w", attributes={"value": Tensor(ElementType.FLOAT32, (4, 4), absent)})
     found = diff(old, new)
     assert not found and "not compared" in found.notes[0]

@@ -50,7 +50,7 @@ def test_inputs_that_cannot_be_shared_are_refused():
 
 
 def test_a_recurrent_model_agrees_with_its_export_by_tensor_names(corpus, tmp_path):
-    old = studio.open(corpus("cntk-v1/real_slu_forward_v1_10").model)
+    old = studio.open(corpus("cntk/real_slu_forward_v1_10").model)
     old.export(tmp_path / "slu.onnx")
     old.close()
     found = diff(old, studio.open(tmp_path / "slu.onnx"))

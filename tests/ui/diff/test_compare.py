@@ -57,7 +57,7 @@ def test_tints_show_from_afar(view):
 def test_a_row_leads_to_its_node_and_shows_both_values(view, qtbot):
     table = view.list.model()
     row = [table.index(table.rowCount() - 1, column) for column in range(5)]
-    assert [cell.data() for cell in row] == ["~ changed", "<b>", "attribute alpha", "2.0", "3.0"]
+    assert [cell.data() for cell in row] == ["≠ changed", "<b>", "attribute alpha", "2.0", "3.0"]
     assert "&lt;b&gt;" in row[0].data(Qt.ItemDataRole.ToolTipRole)
     assert not view.canvas.rect().contains(header(view, "<b>"))
     qtbot.mouseClick(view.list.viewport(), LEFT, pos=view.list.visualRect(row[1]).center())
@@ -74,8 +74,15 @@ def test_a_click_leads_to_the_row_and_a_drag_only_pans(view, qtbot):
     assert (header(view, "new"), header(view, "m")) == (start + step, other + step)
 
 
+def test_swapped_layers_and_empty_models_are_drawn(qtbot):
+    view = shown(qtbot, chain("a:Relu", "b:Neg"), chain("b:Neg", "a:Relu"))
+    assert sorted(view.overlay.wire_statuses.values()) == ["added"] * 3 + ["removed"] * 3
+    assert not view.canvas.grab().isNull()
+    assert shown(qtbot, studio.new(), studio.new()).list.model().rowCount() == 0
+
+
 def test_models_of_two_dialects_share_a_canvas(qtbot, corpus):
-    before = studio.open(corpus("cntk-v1/real_slu_forward_v1_10").model)
+    before = studio.open(corpus("cntk/real_slu_forward_v1_10").model)
     view = shown(qtbot, before, chain("a:Relu"))
     assert len(view.overlay.network.layers) == len(before.network.layers) + 3
     assert not view.canvas.grab().isNull()
@@ -98,7 +105,7 @@ def test_compare_with_finds_the_first_differing_tensor(user, qtbot, tmp_path):
     assert window.verdict.text() == "Cancelled"
     qtbot.mouseClick(window.find_button, LEFT)
     user.wait(lambda: not window.busy)
-    assert "part at 'm'" in window.verdict.text()
+    assert "part at 'y' of layer 'm'" in window.verdict.text()
     assert window.view.canvas.session.current == user.network["m"].id
     assert not user.document.modified
     qtbot.keyClick(window, Qt.Key.Key_Escape)
