@@ -78,7 +78,10 @@ class Function:
                 f"The function takes {len(self.inputs)} arguments "
                 f"({', '.join(self.inputs) or 'none'}), but was given {len(arguments)}."
             )
-        function = self if edit.network is self._home else self._suited_to(edit)
+        try:
+            function = self if edit.network is self._home else self._suited_to(edit)
+        except LayerError as error:  # its id would point at some layer of the wrong network
+            raise LayerError(str(error)) from None
         with edit.whole():
             return function._add(edit, arguments, f"{prefix}." if prefix else "")
 
