@@ -9,6 +9,7 @@ from studio.ops import Analysed, Kind
 from studio.ops.values import BAD_VALUE, SHAPE
 
 _BATCH_NAME = re.compile(r"batch|^[NB]$", re.IGNORECASE)
+_STEERING = {("Loop", 0), ("Loop", 1), ("If", 0)}
 _TIME_FIRST = {"RNN", "GRU", "LSTM"}  # in ONNX, unless their layout says otherwise
 
 
@@ -38,7 +39,11 @@ def checked_shapes(
 
 def batch_axes(model: Analysed, shapes: Mapping[str, Shape], batch: Dim | None) -> dict[str, int]:
     """For each input that has a batch, its axis. A new shape that shows the batch settles it."""
-    declared = {name: shape for name, shape in declared_shapes(model).items() if shape}
+    declared = {
+        name: shape
+        for name, shape in declared_shapes(model).items()
+        if shape and not _steers(model, model.network[name])
+    }
     told = {name: _told_axis(model, model.network[name], declared[name]) for name in declared}
     for name in shapes.keys() & declared.keys() if batch is not None else ():
         old, new = declared[name], shapes[name]
@@ -69,6 +74,14 @@ def _size(given: Dim | str | None) -> Dim:
 
 def _is_like(size: Dim, batch: Dim | None) -> bool:
     return size == batch or (isinstance(size, Dynamic) and isinstance(batch, Dynamic))
+
+
+def _steers(model: Analysed, layer: Layer) -> bool:
+    """Whether the input is a trip count or a condition, which all rows have in common."""
+    return any(
+        (model.network[target.layer].op.name, target.slot) in _STEERING
+        for target in model.network.targets_of(layer.outputs[0])
+    )
 
 
 def _told_axis(model: Analysed, layer: Layer, shape: Shape) -> int | None:

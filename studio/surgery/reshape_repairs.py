@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from studio.errors import LayerError
 from studio.graph import Dim, InputPort, Layer, Shape
 from studio.ops.slice_rules import FAR
 from studio.surgery.reshape_scope import Scope, Site
@@ -37,11 +38,17 @@ def _wanted_result(
     scope: Scope, layer: Layer, old: Shape, new: Shape, result: Shape, target: Sequence[Dim]
 ) -> Shape | None:
     if scope.batch is None:
-        return resized_result(old, new, result, scope.seen)
+        wanted = resized_result(old, new, result, scope.seen)
+        if not wanted and target[0] == -1 and len(old) >= 4 and result[0] == old[0] == new[0]:
+            message = f"{layer.name!r} would make more rows out of a larger picture, or fewer."
+            raise LayerError(
+                f"{message} Give its target the sizes that you mean.", scope.top(layer)
+            )
+        return wanted
     place = scope.places.get(scope.edit.network.sources[layer.inputs[0]])
     if not place or not (options := batch_places(old, place, scope.batch.old, result, target)):
         return None
-    axis, _ = scope.places[layer.outputs[0]] = scope.choose(layer, options)
+    axis, _ = scope.places[layer.outputs[0]] = scope.choose(layer, options, (old, result))
     return (*result[:axis], scope.batch.scaled(result[axis]), *result[axis + 1 :])
 
 
@@ -112,7 +119,7 @@ def _resized(scope: Scope, layer: Layer, size: Dim, old: Dim, new: Dim) -> Dim:
     if scope.batch or not (isinstance(size, int) and isinstance(old, int) and old):
         return size
     usual = size // old * new if size % old == 0 and old != new else size
-    return scope.choose(layer, [usual, scope.seen.get(size, size), size])
+    return scope.choose(layer, [usual, scope.seen.get(size, size), size], size)
 
 
 def _slice(scope: Scope, layer: Layer, old: Shape, new: Shape) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import numpy as np
+
 from studio.analysis import infer_layer
 from studio.errors import LayerError
 from studio.graph import (
@@ -48,6 +50,7 @@ class Choices:
     taken: dict[Hashable, int] = field(default_factory=dict)
     met: dict[Hashable, int] = field(default_factory=dict)  # how many readings each has
     visited: int = 0
+    doubts: int = 0  # layers that work along the batch, which is seldom meant
 
 
 class Scope:
@@ -66,10 +69,13 @@ class Scope:
         self.anchors: dict[Dim, tuple[OutputPort, int]] = {}  # an axis that has each open size
         self.repaired: dict[str, None] = {}
 
-    def choose(self, layer: Layer, options: Sequence[T], topic: Hashable = None) -> T:
-        key = (self.path, layer.id, topic)
-        self.choices.met[key] = len(options)
-        return options[min(self.choices.taken.get(key, 0), len(options) - 1)]
+    def choose(self, layer: Layer, options: Sequence[T], topic: Hashable) -> T:
+        """Layers with one topic can change their reading together, or each by itself."""
+        own, common, taken = (self.path, layer.id, topic), (self.path, topic), self.choices.taken
+        for key in (own, common):
+            self.choices.met.pop(key, None)  # the latest is tried first
+            self.choices.met[key] = len(options)
+        return options[min(taken.get(own, taken.get(common, 0)), len(options) - 1)]
 
     def operands(self, key: LayerId) -> list[Fact | None]:
         sources = map(self.edit.network.source_of, self.edit.layer(key).inputs)
@@ -124,7 +130,7 @@ class Scope:
         if not is_fixed:
             self.feed(port, self.size_list(layer, sizes))
             return
-        values = Tensor.from_array([*sizes], ElementType.INT64).array()
+        values = np.array(sizes, np.int64)
         stored = Tensor.from_array(values, self.facts[source].type.element)
         is_exact = (stored.array() == values).all()  # legacy files keep sizes even in float16
         self.set_constant(
@@ -181,7 +187,7 @@ class Scope:
         return self.add(user, "Mul" if is_onnx else "Multiply", value, factor)
 
     def _integers(self, user: Layer, values: Dim | list[Dim]) -> OutputPort:
-        tensor = Tensor.from_array(values, ElementType.INT64)  # type: ignore[arg-type]
+        tensor = Tensor.from_array(np.array(values, np.int64))
         layer = self.edit.add_constant(tensor, f"{user.name}.sizes")
         self.infer(layer.id)
         return layer.outputs[0]

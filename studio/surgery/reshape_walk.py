@@ -13,6 +13,8 @@ from studio.surgery.reshape_repairs import repair
 from studio.surgery.reshape_scope import Scope
 from studio.surgery.reshape_targets import Place, changed_axes
 
+_NOT_ALONG_THEIR_AXIS = {"Unsqueeze", "Flatten", "Gather"}
+
 
 class _State(NamedTuple):
     slot: int  # of the owner
@@ -75,8 +77,18 @@ def _visit(scope: Scope, layer: Layer, is_in_loop: bool) -> None:
     if result.blocked and not before.blocked and not scope.path:
         # In a body, the owner decides: a branch that is never taken may fail.
         raise LayerError(objection(layer, scope.old, result), layer.id)
+    sources = [source for source, _ in scope.old.network.incoming(layer.id)]
+    scope.choices.doubts += any(_works_along_batch(scope, layer, source) for source in sources)
     for port in layer.outputs:
-        _note(scope, port, [source for source, _ in scope.old.network.incoming(layer.id)])
+        _note(scope, port, sources)
+
+
+def _works_along_batch(scope: Scope, layer: Layer, source: OutputPort) -> bool:
+    if not scope.batch or source not in scope.places or layer.op.name in _NOT_ALONG_THEIR_AXIS:
+        return False
+    axis, rank = scope.places[source].axis, len(scope.old.type(source).shape or ())
+    listed = layer.attributes.get("axes", layer.attributes.get("axis"))
+    return bool({axis, axis - rank} & set(listed if isinstance(listed, tuple) else [listed]))
 
 
 def _settle_loops(scope: Scope, layer: Layer) -> None:
@@ -100,13 +112,17 @@ def _note(scope: Scope, port: OutputPort, sources: list[OutputPort]) -> None:
         if place and shape and shape[place.axis] == old[axes[0]]:
             scope.places[port] = Place(axes[0], place.outer)
             return
+        if place and shape and scope.old.network[port.layer].op.name in ("Concat", "Tile"):
+            copies = old[axes[0]] // (shape[place.axis] or 1)
+            scope.places[port] = Place(axes[0], place.outer * copies)
+            return
 
 
 def _fit_variable(scope: Scope, layer: Layer) -> None:
     """Each row has its own state between runs."""
     shape, batch = scope.old.type(layer.outputs[0]).shape or (), scope.batch
     axes = [axis for axis, size in enumerate(shape) if batch and size == batch.old]
-    if not batch or (axis := scope.choose(layer, [*axes, None])) is None:
+    if not batch or (axis := scope.choose(layer, [*axes, None], shape)) is None:
         return
     for key in {"shape", "variable_shape"} & layer.attributes.keys():
         sizes = list(layer.attributes[key])

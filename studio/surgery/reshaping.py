@@ -95,6 +95,9 @@ def _change_batch(draft: Draft, axes: Mapping[str, int], size: Dim) -> None:
     tried = nearest_size(size, 2 if old == 3 else 3) if isinstance(size, Dynamic) else size
     if sized(old) != shapes:
         before = Analysis(before.network, inputs=list(_input_facts(before, sized(old)).values()))
+    if sized(size) == shapes and isinstance(size, int):
+        draft.notes.append(f"The batch is {size} already.")
+        return
     batch = Batch(old, tried, size)
     _change(draft, before, sized(size), sized(tried), batch)
     if old != tried:
@@ -134,14 +137,15 @@ def _change(
 def _best_reading(attempt: Callable[[Choices], Scope]) -> dict[Hashable, int]:
     """Changes one doubtful reading at a time, the latest first, and keeps it if that gets further.
 
-    Of readings that get through, the best has the batch first in the most outputs.
+    Of readings that get through, the best has the fewest layers that work along the batch,
+    and outputs that do not begin with it.
     """
     best: dict[Hashable, int] = {}
     pending, reached, failure = [best], (False, -1), None
     for _ in range(_MOST_READINGS):
         choices, error = Choices(pending.pop()), None
         try:
-            score = True, -_misplaced_batches(attempt(choices))
+            score = True, -_misplaced_batches(attempt(choices)) - choices.doubts
         except LayerError as stuck:
             score, error = (False, choices.visited), stuck
         if score > reached:

@@ -46,7 +46,8 @@ MERGED_AND_SPLIT = """(float[1,3,4] x) => (float[1,3,4] y)
     t = Transpose<perm=[1,0,2]>(x)  m = Reshape(t, flat)  s = Softmax(m)  r = Reshape(s, back)
     bias = Reshape(b, back)  a = Add(r, bias)  y = Transpose<perm=[1,0,2]>(a) }"""
 STATES_AND_TOKEN = """(float[1,2,1] x) => (float[1,3,1] y)
-    <float[1,3,1] w = {1,2,3}, float[1,1,1] h = {0.5}, int64[3] n = {1,1,1}, int64[3] to = {2,1,1}> {
+    <float[1,3,1] w = {1,2,3}, float[1,1,1] h = {0.5}, int64[3] n = {1,1,1},
+    int64[3] to = {2,1,1}> {
     t = Transpose<perm=[1,0,2]>(x)  all, last = GRU<hidden_size=1>(t, w, w, "", "", h)
     r = Reshape(all, to)  u = Transpose<perm=[1,0,2]>(r)  z = ConstantOfShape(n)
     y = Concat<axis=1>(z, u) }"""
@@ -85,7 +86,8 @@ def test_a_shared_constant_is_copied_and_a_lookalike_stays(opened):
 
 def test_a_later_layer_settles_where_a_batch_of_one_went(opened, tmp_path):
     document = opened("""(float[1,4] x) => (float[1,4] y)
-        <int64[3] to = {1,1,4}, int64[1] first = {0}> { r = Reshape(x, to)  y = Squeeze(r, first) }""")
+        <int64[3] to = {1,1,4}, int64[1] first = {0}> {
+        r = Reshape(x, to)  y = Squeeze(r, first) }""")
     reshape(document, 3)
     np.testing.assert_array_equal(run(saved(document, tmp_path), random(3, 4)), random(3, 4))
 
@@ -106,6 +108,13 @@ def test_height_and_width_are_followed_through_a_merge_and_a_split(opened, tmp_p
     reshape(document, 2, {"x": (2, 2, 5, 7)})
     x = random(2, 2, 5, 7)
     np.testing.assert_array_equal(run(saved(document, tmp_path), x), x.repeat(2, 2).repeat(2, 3))
+
+
+def test_a_picture_does_not_spill_into_the_batch(opened):
+    document = opened("""(float[1,2,1,1] x) => (float[1,2] y) <int64[2] to = {-1,2}> {
+        [flat] y = Reshape(x, to) }""")
+    with pytest.raises(LayerError, match="'flat' would make more rows"):
+        reshape(document, inputs={"x": (1, 2, 3, 3)})
 
 
 def test_weights_that_depend_on_a_size_are_named(opened):
@@ -145,6 +154,20 @@ def test_a_cntk_sample_changes_its_shape():
     assert document.network["y"].attributes["newShape"] == (2, 20)
 
 
+def test_a_cntk_sample_is_followed_through_a_loop():
+    document = studio.new("cntk2")
+    with document.edit("Build") as edit:
+        x = edit.add_layer("Input", "x", attributes={"shape": (2, 3)})
+        total = edit.add_layer("Plus", inputs=[x, None])
+        past = edit.add_layer("PastValue", inputs=[total, edit.add_constant(np.float32(0))])
+        edit.connect(past.outputs[0], total.inputs[1])
+        flat = edit.add_layer("Reshape", "y", inputs=[total], attributes={"newShape": (6,)})
+        edit.add_layer("Output", inputs=[flat])
+    reshape(document, inputs={"x": (2, 5)})
+    x = random(1, 4, 2, 5)
+    np.testing.assert_allclose(document.run({"x": x})["y"], x.cumsum(1).reshape(1, 4, 10), 1e-5)
+
+
 def test_a_legacy_memory_keeps_a_state_for_each_row():
     document = studio.new("ie")
     with document.edit("Build") as edit:
@@ -167,6 +190,17 @@ def test_tagged_detections_are_not_taken_for_mixed_rows(corpus, old_engine, tmp_
     rows = found.popitem()[1].reshape(-1, 7)
     best = old_engine(case.model, case.inputs).popitem()[1].reshape(-1, 7)[0]
     np.testing.assert_allclose(rows[rows[:, 0] == 1][0, 1:], best[1:], 1e-4, 1e-4)
+
+
+def test_directions_are_not_taken_for_the_batch(corpus, old_engine, tmp_path):
+    case = corpus("openvino/real-v6-gru-bidirectional")
+    document = studio.open(case.model)
+    reshape(document, 3)
+    document.save(tmp_path / "three.xml")
+    x = np.concatenate([random(2, 10, 16), case.inputs["data"]])
+    name = "hybridsequential0_relu0_fwd"
+    found = old_engine(tmp_path / "three.xml", {"data": x})[name]
+    np.testing.assert_allclose(found[2:], case.expected[name], case.meta["rtol"], case.meta["atol"])
 
 
 def test_the_recipe(corpus, old_engine, tmp_path, monkeypatch):
