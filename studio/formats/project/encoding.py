@@ -50,11 +50,11 @@ class Encoder:
             "layers": [self._layer(layer) for layer in layers],
             "connections": [
                 [source.layer, source.slot, target.layer, target.slot]
-                for target, source in network.sources.items()
+                for target, source in sorted(network.sources.items())
             ],
             "positions": [
                 [layer, self._value(x), self._value(y)]
-                for layer, (x, y) in network.positions.items()
+                for layer, (x, y) in sorted(network.positions.items())
                 if layer in network.layers
             ],
         }
