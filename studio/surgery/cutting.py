@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from studio.errors import EditError, LayerError
-from studio.graph import Layer, LayerId, OutputPort, Role, TensorType, Transaction
+from studio.graph import Dim, Layer, LayerId, OutputPort, Role, TensorType, Transaction
 from studio.graph.names import unique_name
 from studio.graph.traversal import downstream, upstream
 from studio.ops import Analysed, Kind
@@ -88,7 +88,7 @@ def make_input(
     tensor: TensorRef,
     name: str | None = None,
     *,
-    shape: Sequence[int | str] | None = None,
+    shape: Sequence[Dim | str] | None = None,
     element: str | None = None,
 ) -> None:
     """Feed a tensor's readers from a new input, and remove what only served to compute it.
@@ -153,7 +153,7 @@ def finish(draft: Draft) -> None:
 
 
 def _stated_type(
-    model: Analysed, port: OutputPort, shape: Sequence[int | str] | None, element: str | None
+    model: Analysed, port: OutputPort, shape: Sequence[Dim | str] | None, element: str | None
 ) -> TensorType:
     type = known_type(model, port)
     try:

@@ -217,7 +217,7 @@ class MainWindow(QMainWindow):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._fill(menu, CANVAS_MENU)
         menu.addSeparator()
-        self._fill(menu.addMenu("&Model"), [item and item.name for item in MENUS["&Model"]])
+        self._fill(menu.addMenu("&Model"), _names(MENUS["&Model"]))
         menu.popup(at)
 
     def _fill(self, container: QMenu | QToolBar, names: Sequence[str | None]) -> None:
@@ -231,7 +231,7 @@ class MainWindow(QMainWindow):
         menus = {title: self.menuBar().addMenu(title) for title in MENUS}
         for title, commands in MENUS.items():
             self.commands.update({c.name: self._make_action(c) for c in commands if c})
-            self._fill(menus[title], [item.name if item else None for item in commands])
+            self._fill(menus[title], _names(commands))
         return menus
 
     def _make_action(self, command: Command) -> QAction:
@@ -281,3 +281,7 @@ class MainWindow(QMainWindow):
         heights = [round(self.height() * share) for _, _, share in _DOCKS.values()]
         self.resizeDocks(docks, widths, Qt.Orientation.Horizontal)
         self.resizeDocks(docks, heights, Qt.Orientation.Vertical)
+
+
+def _names(commands: Sequence[Command | None]) -> list[str | None]:
+    return [command.name if command else None for command in commands]

@@ -171,5 +171,5 @@ def _ask_to_discard(parent: QWidget, names: list[str], then: Callable[[], None])
     buttons = QMessageBox.StandardButton
     box.setStandardButtons(buttons.Discard | buttons.Cancel)
     box.setDefaultButton(buttons.Cancel)
-    box.finished.connect(lambda button: button == buttons.Discard and then())
+    box.finished.connect(lambda button: then() if button == buttons.Discard else None)
     box.open()

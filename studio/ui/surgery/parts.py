@@ -91,6 +91,9 @@ def join_fields(session: Session) -> dict[str, fields.Field]:
         return other.document.analysis.snapshot(), () if other.bodies else other.selection
 
     source.value = snapshot
+    for other in filter(None, others.values()):
+        other.selection_changed.connect(source.changed)
+        other.problems_changed.connect(source.changed)  # follows each edit that is no mere move
     copied = {text: name for text, name in _TREATMENTS.items() if name != "shared"}
     return {
         **({"window": source} if others else {}),
