@@ -153,7 +153,7 @@ def run(
 @click.option(
     "--to",
     metavar="FORMAT",
-    help="onnx, ir-v10, ir-v11, cntk-v1, cntk-v2, project, or a legacy IR's own version. "
+    help="onnx, ir-v10, ir-v11, cntk-v1, cntk-v2, torch, project, or a legacy IR's own version. "
     "By default, what OUT's suffix says.",
 )
 @_outputs

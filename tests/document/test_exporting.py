@@ -46,7 +46,7 @@ def test_a_project_holds_the_chosen_outputs_and_claims_no_check(chain, out):
     assert list(part.analysis.outputs()) == ["inner"] and "to_y" not in part.network.names
 
 
-@pytest.mark.parametrize(("name", "to"), [("a.txt", None), ("a", None), ("a.onnx", "torch")])
+@pytest.mark.parametrize(("name", "to"), [("a.txt", None), ("a", None), ("a.onnx", "keras")])
 def test_other_formats_are_not_available(chain, out, name, to):
     with pytest.raises(StudioError, match=r"Available: onnx \(.onnx\), ir-v11 .*, project"):
         chain.export(out / name, to)

@@ -160,11 +160,13 @@ def _arg_extreme(node: Node) -> str:
 
 @rule("CumSum")
 def _running_sum(node: Node) -> str:
-    node.require("exclusive", 0)
     node.require("reverse", 0)
     axis = node.fixed(1)
     axis = axis[0] if node.model.type(InputPort(node.layer.id, 1)).shape else axis
-    return f"{node[0]}.cumsum({literal(axis)}, dtype={node[0]}.dtype)"
+    total = f"{node[0]}.cumsum({literal(axis)}, dtype={node[0]}.dtype)"
+    if node.attr("exclusive") and node.is_float():
+        raise Unsupported("exclusive = 1")  # subtracting would lose digits
+    return f"{total} - {node[0]}" if node.attr("exclusive") else total
 
 
 @rule("Einsum")

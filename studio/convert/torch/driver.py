@@ -58,7 +58,7 @@ class Forward:
         self._numbering, self._origins = numbering, origins
         self._refusals: dict[str, LayerId | None] = {}
         self._twins: dict[object, list[Constant]] = defaultdict(list)
-        self.program = Program(self._is_trainable)
+        self.program = Program(numbering.trainable)
         self.constants: list[Constant] = []
         top = _Scope(lowered.model, ())
         self._find_constants(top)
@@ -73,12 +73,6 @@ class Forward:
                 next(iter(self._refusals.values())),
             )
         self.program.write(f"return {', '.join(results)}")
-
-    def _is_trainable(self, constant: Constant) -> bool:
-        if constant.origins is None or constant.origins.min() < 0:
-            return False
-        owners = self._numbering.owners(constant.origins)
-        return all(self._numbering.weights[number].trainable for number in owners)
 
     def _find_constants(self, top: _Scope) -> None:
         """Beforehand, as a module can only own a weight that nothing else reads."""
@@ -107,10 +101,14 @@ class Forward:
         constant = Constant(f"{self._name(scope, layer)}_constant", tensor.array(), origins)
         if origins is not None and origins.size and origins.min() >= 0:
             # A shared weight that was lowered once for each user must stay one parameter.
-            twins = self._twins[tensor.type, int(origins.flat[0])]
+            twins = self._twins[tensor.element, origins.size, int(origins.flat[0])]
             for twin in twins:
-                if twin.origins is not None and np.array_equal(twin.origins, origins):
+                assert twin.origins is not None
+                if np.array_equal(twin.origins, origins):
                     return twin
+                if view := _view(twin.origins, origins):
+                    twin.uses += 2  # so that no module takes either for its own
+                    return Constant(twin.name, constant.values, origins, 2, view_of=(twin, view))
             twins.append(constant)
             constant.name = self._numbering.weights[self._numbering.owners(origins)[0]].name
         self.constants.append(constant)
@@ -162,6 +160,8 @@ class Forward:
         adder, addend = _added_constant(scope, layer)
         node = Node(program, scope.model, layer, name, operands, write_body, addend)
         result = RULES[layer.op.name](node)
+        attributes = scope.model.op(layer).attributes
+        node.read |= {key for key, attribute in attributes.items() if attribute.setting}
         if unread := sorted(layer.attributes.keys() - node.read):
             raise Unsupported(f"the attribute {unread[0]!r}")
         if isinstance(result, str) and len(layer.outputs) > 1:
@@ -198,3 +198,10 @@ def _added_constant(scope: _Scope, layer: Layer) -> tuple[Layer | None, Constant
                 if isinstance(operand, Constant):
                     return adder, operand
     return None, None
+
+
+def _view(have: Array, want: Array) -> str:
+    """The code that turns one layout of a weight into another, if that is simple."""
+    if np.array_equal(have.ravel(), want.ravel()):
+        return f".reshape({want.shape})"
+    return ".T" if have.ndim == 2 and np.array_equal(have.T, want) else ""

@@ -15,6 +15,29 @@ def take(x, indices, axis):
     """As numpy.take."""
     return x[(slice(None),) * (axis % x.dim()) + (indices.long(),)]
 ''',
+    "take_points": '''
+def take_points(x, indices, batch_axes):
+    """The last axis of `indices` holds coordinates, for the axes after the batch axes."""
+    rows = [
+        torch.arange(size, device=x.device).reshape(-1, *[1] * (indices.dim() - axis - 2))
+        for axis, size in enumerate(x.shape[:batch_axes])
+    ]
+    return x[(*rows, *indices.unbind(-1))]
+''',
+    "reversed_steps": '''
+def reversed_steps(x, lengths, time_axis):
+    """Reverse the first `lengths` steps of each sequence in a batch."""
+    x = x.movedim(time_axis, 1)
+    steps = torch.arange(x.shape[1], device=x.device)
+    steps = torch.where(steps < lengths[:, None], lengths[:, None] - 1 - steps, steps)
+    return x[torch.arange(len(x), device=x.device)[:, None], steps].movedim(1, time_axis)
+''',
+    "top": '''
+def top(x, count, axis, largest):
+    """As torch.topk, but the first of equal values wins."""
+    values, places = x.sort(dim=axis, descending=largest, stable=True)
+    return values.narrow(axis, 0, count), places.narrow(axis, 0, count)
+''',
     "reshaped": '''
 def reshaped(x, shape):
     """A size of 0 stands for the size that the axis has."""

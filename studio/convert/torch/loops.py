@@ -25,16 +25,21 @@ def _recurrent(node: Node) -> list[str]:
     batch_first, reset_after = bool(node.attr("layout")), bool(node.attr("linear_before_reset"))
     turn = ".transpose(0, 1)" * batch_first
     x, (h, c) = node[0] + turn, (node[slot] + turn if node.has(slot) else "None" for slot in (5, 6))
-    own = node.owned(1, 2, 3)
-    fits = own and not node.has(4) and not node.has(7) and backwards != [True]
+    own = node.owned(1, 2, 3, mixed=True)
+    weights = _in_torch_order(node, own) if own else {}
+    fits = bool(own) and not any(map(node.program.is_mixed, weights.values()))
+    fits = fits and not node.has(4) and not node.has(7) and backwards != [True]
     fits = fits and (node.op != "GRU" or reset_after)
     fits = fits and (node.op != "LSTM" or node.has(5) == node.has(6))
-    is_relu = bool(fits) and node.op == "RNN" and set(activations) == {"relu"}
+    is_relu = fits and node.op == "RNN" and set(activations) == {"relu"}
     if activations != usual and not is_relu:
         raise Unsupported(f"the activations {activations}")
     y, last, cell = (node.program.variable(f"{node.name}_{part}") for part in "yhc")
     if fits:
-        module = _recurrent_module(node, own, ', nonlinearity="relu"' * is_relu)
+        options = ', nonlinearity="relu"' * is_relu + ", bias=False" * (not node.has(3))
+        options += ", bidirectional=True" * (len(backwards) == 2)
+        sizes = f"{own[0].values.shape[2]}, {own[1].values.shape[2]}"
+        module = node.module(f"{node.op}({sizes}{options})", **weights)
         state, ends = (f"({h}, {c})", f"({last}, {cell})") if node.op == "LSTM" else (h, last)
         node.program.write(f"{y}, {ends} = {module}({x}{f', {state}' * node.has(5)})")
         y += f".unflatten(2, ({len(backwards)}, -1)).transpose(1, 2)"
@@ -45,7 +50,7 @@ def _recurrent(node: Node) -> list[str]:
     return [y + ".permute(2, 0, 1, 3)" * batch_first, last + turn, cell + turn]
 
 
-def _recurrent_module(node: Node, own: list[Constant], options: str) -> str:
+def _in_torch_order(node: Node, own: list[Constant]) -> dict[str, Constant]:
     def gates(array: Array, side: int, half: int | None = None) -> Array:
         rows = array[side] if half is None else np.split(array[side], 2)[half]
         parts = np.split(rows, len(_GATES[node.op]))
@@ -58,9 +63,7 @@ def _recurrent_module(node: Node, own: list[Constant], options: str) -> str:
             if node.has(3):
                 bias = own[2].arranged(partial(gates, side=side, half=half))
                 tensors[f"bias_{part}_{suffix}"] = bias
-    options += ", bias=False" * (not node.has(3)) + ", bidirectional=True" * (sides == 2)
-    sizes = f"{own[0].values.shape[2]}, {own[1].values.shape[2]}"
-    return node.module(f"{node.op}({sizes}{options})", **tensors)
+    return tensors
 
 
 def _assign(node: Node, names: Sequence[str], values: Sequence[str]) -> None:

@@ -68,10 +68,11 @@ class Node:
         operand = self._operand(slot)
         return operand if isinstance(operand, Constant) else None
 
-    def owned(self, *slots: int) -> list[Constant]:
+    def owned(self, *slots: int, mixed: bool = False) -> list[Constant]:
         """The given inputs if all are float32 constants that nothing else reads, or else none."""
         found = [self.constant(slot) for slot in slots if self.has(slot)]
         own = [c for c in found if c and c.uses == 1 and c.values.dtype == "float32"]
+        own = [c for c in own if mixed or not self.program.is_mixed(c)]
         return own if len(own) == len(found) else []
 
     def attr(self, key: str, default: Any = None) -> Any:
@@ -134,6 +135,8 @@ class Node:
         if addend is None or addend.uses != 1 or not len(wanted) <= addend.values.ndim <= rank:
             return None
         if addend.values.size != size or addend.values.shape[-len(wanted) :] != wanted:
+            return None
+        if self.program.is_mixed(addend):
             return None
         self.took_addend = True
         return addend.arranged(lambda array: array.reshape(-1))

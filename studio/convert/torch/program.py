@@ -44,7 +44,8 @@ class Constant:
     # For each value, its place among all the document's weights laid end to end, or -1.
     origins: Array | None = None
     uses: int = 0
-    member: str = ""  # once it is stored under a name of its own
+    expression: str = ""  # once it is stored under a name of its own
+    view_of: tuple[Constant, str] | None = None  # with the code that makes this one from it
 
     def arranged(self, change: Callable[[Array], Array]) -> Constant:
         origins = None if self.origins is None else change(self.origins)
@@ -52,14 +53,24 @@ class Constant:
 
 
 class Program:
-    def __init__(self, is_trainable: Callable[[Constant], bool]) -> None:
-        self.is_trainable = is_trainable
+    def __init__(self, trainable: Callable[[Array], Array]) -> None:
+        self._trainable = trainable  # for each origin
         self.members: list[str] = []
         self.statements: list[str] = []
         self.stored: dict[str, Constant] = {}  # by key in the state dict
         self.helpers: set[str] = set()
         self._variables, self._members = set(_GLOBALS), set(_MODULE_MEMBERS)
         self._depth = 0
+
+    def is_trainable(self, constant: Constant) -> bool:
+        return constant.origins is not None and bool(self._trainable(constant.origins).any())
+
+    def is_mixed(self, constant: Constant) -> bool:
+        """Whether some values may be trained and others not, as in a bias padded with zeros."""
+        if constant.origins is None:
+            return False
+        flags = self._trainable(constant.origins)
+        return bool(flags.any() and not flags.all())
 
     def variable(self, wish: str) -> str:
         return _claim(wish, self._variables)
@@ -90,17 +101,26 @@ class Program:
         """An expression for it. A constant becomes a parameter or a buffer on first use."""
         if isinstance(operand, str):
             return operand
-        if not operand.member:
-            values = operand.values
-            kind = "" if values.dtype == np.float32 else f", dtype={dtype_name(values.dtype)}"
-            empty = f"torch.zeros({values.shape}{kind})"
-            name = operand.member = _claim(operand.name, self._members)
-            self.stored[name] = operand
-            if self.is_trainable(operand):
-                self.members.append(f"self.{name} = nn.Parameter({empty})")
-            else:
-                self.members.append(f'self.register_buffer("{name}", {empty})')
-        return f"self.{operand.member}"
+        if operand.view_of:
+            return self.tensor(operand.view_of[0]) + operand.view_of[1]
+        if not operand.expression:
+            operand.expression = self._store(operand)
+            if operand.origins is not None and self.is_mixed(operand):
+                mask = Constant(f"{operand.name}_mask", self._trainable(operand.origins))
+                fixed = Constant(f"{operand.name}_fixed", operand.values)
+                operand.expression += f".where({self._store(mask)}, {self._store(fixed)})"
+        return operand.expression
+
+    def _store(self, constant: Constant) -> str:
+        values = constant.values
+        kind = "" if values.dtype == np.float32 else f", dtype={dtype_name(values.dtype)}"
+        empty, name = f"torch.zeros({values.shape}{kind})", _claim(constant.name, self._members)
+        self.stored[name] = constant
+        if self.is_trainable(constant):
+            self.members.append(f"self.{name} = nn.Parameter({empty})")
+        else:
+            self.members.append(f'self.register_buffer("{name}", {empty})')
+        return f"self.{name}"
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:

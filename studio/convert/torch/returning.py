@@ -15,7 +15,7 @@ from studio.graph import Array
 class WayBack:
     entries: list[str] = field(default_factory=list)  # of ORIGINAL_WEIGHTS, as source
     tables: dict[str, Array] = field(default_factory=dict)  # for orders that no strides describe
-    fixed: list[str] = field(default_factory=list)  # trainable in the document, but not here
+    fixed: list[str] = field(default_factory=list)  # trainable in the document, but not saved
     copied: list[str] = field(default_factory=list)  # trained in several places independently
 
 
@@ -38,8 +38,7 @@ def way_back(program: Program, numbering: Numbering, lowered: Iterable[Constant]
         places = np.full(weight.tensor.count, -1)
         places[offsets[held[::-1]]] = held[::-1]  # so that the first copy counts
         is_whole = bool(places.min() >= 0)
-        learns = all(program.is_trainable(program.stored[key]) for key in keys)
-        if weight.trainable and not (is_whole and learns):
+        if weight.trainable and not is_whole:
             result.fixed.append(weight.name)
         elif weight.trainable and held.size > places.size:
             result.copied.append(weight.name)
@@ -59,6 +58,6 @@ def _strides(places: Array) -> tuple[tuple[int, ...], int] | None:
         int(np.moveaxis(places, axis, -1).flat[1]) - first if size > 1 else 0
         for axis, size in enumerate(places.shape)
     )
-    grids = np.indices(places.shape, sparse=True)
+    grids: tuple[Array, ...] = np.indices(places.shape, sparse=True)
     expected = first + sum(grid * stride for grid, stride in zip(grids, strides, strict=True))
     return (strides, first) if min(strides, default=0) >= 0 and np.all(places == expected) else None

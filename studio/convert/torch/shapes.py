@@ -119,6 +119,33 @@ def _gather_elements(node: Node) -> str:
     return f"{x}.gather({axis}, {at}.where({at} >= 0, {at} + {x}.shape[{axis}]).long())"
 
 
+@rule("GatherND")
+def _gather_points(node: Node) -> str:
+    return node.helper("take_points", node[0], node[1], literal(node.attr("batch_dims", 0)))
+
+
+@rule("ScatterElements")
+def _scatter_elements(node: Node) -> str:
+    method = "scatter_add" if node.require("reduction", "none", "add") == "add" else "scatter"
+    x, at, axis = node[0], node[1], literal(node.attr("axis", 0))
+    places = f"{at}.where({at} >= 0, {at} + {x}.shape[{axis}]).long()"
+    return f"{x}.{method}({axis}, {places}, {node[2]})"
+
+
+@rule("ReverseSequence")
+def _reverse_sequence(node: Node) -> str:
+    node.attr("batch_axis")  # the other one of the first two
+    return node.helper("reversed_steps", node[0], node[1], literal(node.attr("time_axis", 0)))
+
+
+@rule("TopK")
+def _top(node: Node) -> str:
+    node.attr("sorted")
+    count = f"int({node[1]})" if node.has(1) else literal(node.attr("k"))
+    axis, largest = literal(node.attr("axis", -1)), str(bool(node.attr("largest", 1)))
+    return node.helper("top", node[0], count, axis, largest)
+
+
 @rule("Expand")
 def _expand(node: Node) -> str:
     return node.helper("expanded", node[0], node.numbers(1))
@@ -185,11 +212,15 @@ def _resize(node: Node) -> str:
         how = f'mode="{name}", align_corners={placing == "align_corners"}'
     else:
         raise Unsupported(f"coordinate_transformation_mode = {placing!r}")
+    axes = [axis % len(shape) for axis in node.attr("axes") or range(len(shape))]
+    if axes not in (list(range(len(shape))), list(range(2, len(shape)))):
+        raise Unsupported(f"axes = {axes}")
+    spatial = 2 - axes[0]  # where the spatial axes begin among the sizes or scales
     if node.has(3):
         after = node.model.type(node.layer.outputs[0]).shape or ()
         if any(isinstance(b, int) and a != b for a, b in zip(shape[:2], after, strict=False)):
             raise Unsupported("a resized batch or channel axis")
-        return f"F.interpolate({node[0]}, {node.numbers(3)}[2:], {how})"
-    if (scales := node.fixed(2))[:2] != [1, 1]:
+        return f"F.interpolate({node[0]}, {node.numbers(3)}[{spatial}:], {how})"
+    if set((scales := node.fixed(2))[:spatial]) - {1}:
         raise Unsupported("a resized batch or channel axis")
-    return f"F.interpolate({node[0]}, scale_factor={scales[2:]}, {how})"
+    return f"F.interpolate({node[0]}, scale_factor={literal(scales[spatial:])}, {how})"

@@ -52,7 +52,7 @@ def to_torch_source(
     program, onnx = forward.program, lowered.model
     back = way_back(program, numbering, forward.constants)
     types = (
-        f"# {argument}: {ascii(str(onnx.type(layer.outputs[0])))[1:-1]}"
+        f"# {argument}: {repr(str(onnx.type(layer.outputs[0])))[1:-1]}"
         for argument, layer in zip(forward.arguments, forward.inputs, strict=True)
     )
     lines = [

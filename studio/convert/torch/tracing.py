@@ -50,6 +50,11 @@ class Numbering:
         places = np.arange(self.starts[number], self.starts[number + 1])
         return places.reshape(self.weights[number].tensor.shape)
 
+    def trainable(self, origins: Array) -> Array:
+        """For each of these values, whether it comes from a trainable weight."""
+        flags = np.array([False, *(weight.trainable for weight in self.weights)])
+        return np.asarray(flags[np.searchsorted(self.starts, origins, "right")])
+
     def owners(self, origins: Array) -> list[int]:
         """The numbers of the weights that these values come from."""
         known = origins[origins >= 0]
@@ -96,7 +101,8 @@ def _probe(
     units = [base**power for power in range(math.ceil(total.bit_length() / math.log2(base)))]
 
     def code(origins: Array, unit: int) -> Array:
-        return (origins // unit % base if unit else origins * _CHECK_FACTOR % _CHECK_MODULUS) + 1
+        digits = origins // unit % base if unit else origins * _CHECK_FACTOR % _CHECK_MODULUS
+        return np.asarray(digits + 1)
 
     real = dict(_constants(lowered.network))
     found = {key: np.zeros(tensor.shape, np.int64) for key, (_, tensor) in real.items()}

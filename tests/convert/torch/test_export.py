@@ -35,7 +35,7 @@ def test_a_rescued_network_matches_its_runtime(corpus, name, tmp_path, monkeypat
     for key, values in saved.items():
         np.testing.assert_array_equal(values, weights[key].tensor.array())
     missing = [key for key, weight in weights.items() if not weight.frozen and key not in saved]
-    assert len(missing) == ("slu" in name)  # the scale of its batch normalisation
+    assert len(missing) == 2 * ("slu" in name)  # the scales of its batch normalisations
 
 
 def test_a_drawn_classifier_is_trained_and_imported(tmp_path, monkeypatch, unchecked):
@@ -47,25 +47,34 @@ def test_a_drawn_classifier_is_trained_and_imported(tmp_path, monkeypatch, unche
     assert "self.hidden = nn.Linear(2, 16)" in Path("classifier.py").read_text()
 
 
-def retrain(document, module, x, folder):
+def retrain(document, module, inputs, folder):
     """Changes every parameter; the document must then give what torch gives."""
     network = module["load"]()
     torch.manual_seed(0)
     with torch.no_grad():
         for parameter in filter(lambda p: p.requires_grad, network.parameters()):
             parameter += 0.02 * torch.randn_like(parameter)
-        theirs = network(torch.tensor(x))
+        theirs = network(*(torch.tensor(inputs[name]) for name in module["INPUTS"]))
     module["save_for_studio"](network, folder / "trained.safetensors")
     studio.surgery.import_weights(document, folder / "trained.safetensors")
-    ours = document.run({module["INPUTS"][0]: x})[module["OUTPUTS"][0]]
-    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
+    ours, results = document.run(inputs), theirs if type(theirs) is tuple else [theirs]
+    for name, result in zip(module["OUTPUTS"], results, strict=True):
+        np.testing.assert_allclose(ours[name], result, rtol=1e-4, atol=1e-4)
 
 
-def test_a_loop_returns_its_weights_and_reports_the_merged_one(corpus, exported, tmp_path):
+def test_a_loop_returns_its_weights_and_reports_the_merged_ones(corpus, exported, tmp_path):
     case = corpus(REAL[1])
     module, report = exported(document := studio.open(case.model))
-    assert re.search(r"merged .* not trained: '[^']*scale'\.", report.checks[-1])
-    retrain(document, module, np.load(case.folder / "inputs.npz")["query"], tmp_path)
+    assert re.search(r"merged .* not trained: '[^']*scale', '[^']*scale'\.", report.checks[-1])
+    retrain(document, module, dict(np.load(case.folder / "inputs.npz")), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["cntk/shared_parameters_v2", "openvino/gen-v6-gru-sequence-lbr"])
+def test_tied_and_padded_weights_are_trained_and_return(corpus, exported, tmp_path, name):
+    case = corpus(name)
+    module, report = exported(document := studio.open(case.model))
+    assert len(report.checks) == 1
+    retrain(document, module, dict(np.load(case.folder / "inputs.npz")), tmp_path)
 
 
 def test_reordered_gates_return_to_their_places(parsed, exported, tmp_path):
@@ -73,7 +82,7 @@ def test_reordered_gates_return_to_their_places(parsed, exported, tmp_path):
     document = parsed(nodes, (5, 2, 3), w=(2, 16, 3), r=(2, 16, 4), b=(2, 32))
     module, _ = exported(document)
     assert [type(child) for child in module["load"]().children()] == [torch.nn.LSTM]
-    retrain(document, module, np.linspace(-1, 1, 30, dtype="f").reshape(5, 2, 3), tmp_path)
+    retrain(document, module, {"x": np.linspace(-1, 1, 30, dtype="f").reshape(5, 2, 3)}, tmp_path)
 
 
 def test_frozen_weights_and_settings_are_not_trained_and_shared_ones_are_one(parsed, exported):

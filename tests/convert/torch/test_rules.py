@@ -48,6 +48,10 @@ CASES = [
     ("a = ReduceL2(x, i) b = ReduceProd(x, i) c = ReduceLogSumExp(x, i) y = Mean(a, b, c)", IMAGE, {"i": [1, -1]}),
     ("a = Selu(x) b = HardSigmoid(a) c = PRelu(x, s) d = Gelu(c) e = Clip(d, lo) y = Sum(b, e)", IMAGE, {"s": (4, 1, 1), "lo": F32(0.1)}),
     ('t = Trilu<upper=0>(x) c = CumSum(t, a) y = Einsum<equation="abij,abkj->aik">(c, x)', IMAGE, {"a": 1}),
+    ("y = ReverseSequence(x, n)", STEPS, {"n": [5, 3]}),
+    ("y = GatherND<batch_dims=1>(x, i)", IMAGE, {"i": [[[1, -1], [0, 2]], [[3, 0], [2, 2]]]}),
+    ('v, i = TopK<axis=2>(x, k) y = ScatterElements<axis=2, reduction="add">(x, i, v)', IMAGE, {"k": [2]}),
+    ('y = Resize<mode="linear", axes=[2,3]>(x, "", "", s)', IMAGE, {"s": [9, 4]}),
     *((f"a = Abs(x) y = {op}(a)", STEPS, {}) for op in arithmetic._UNARY if op not in ("Not", "Acosh")),
 ]  # fmt: skip
 OLD_CASES = [
