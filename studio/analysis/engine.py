@@ -64,7 +64,7 @@ class Analysis(Analysed):
         """Catch up with a change that the network has already undergone."""
         layers = self.network.layers
         update = Update()
-        dirty = set(layers) if change.properties else set(change.layers)
+        dirty = set(layers) if change.affects_properties else set(change.layers)
         for layer in change.removed:
             self.results.pop(layer, None)
             self._last_good.pop(layer, None)

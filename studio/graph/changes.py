@@ -13,6 +13,11 @@ V = TypeVar("V")
 Differences: TypeAlias = dict[K, tuple[V | None, V | None]]  # (before, after); None is absent
 
 
+def is_view_key(key: str) -> bool:
+    """Whether a property is about how the network is shown or fed, which only a project keeps."""
+    return key.startswith("view.")
+
+
 @dataclass(frozen=True, slots=True)
 class ChangeSet:
     layers: Differences[LayerId, Layer] = field(default_factory=dict)
@@ -24,9 +29,14 @@ class ChangeSet:
         return bool(self.layers or self.sources or self.properties or self.positions)
 
     @property
+    def affects_properties(self) -> bool:
+        """Whether a property changed that any layer's meaning may depend on."""
+        return not all(map(is_view_key, self.properties))
+
+    @property
     def affects_model(self) -> bool:
         """False if nodes only moved, be it inside a body."""
-        return bool(self.sources or self.properties) or not all(
+        return bool(self.sources or self.affects_properties) or not all(
             _differ_in_layout(*pair) for pair in self.layers.values()
         )
 

@@ -38,7 +38,7 @@ class Diagram:
     def update(self, change: ChangeSet) -> None:
         """Catch up with a change that the network has already undergone."""
         network = self.model.network
-        reshaped = {*change.layers, *(network.layers if change.properties else ())}
+        reshaped = {*change.layers, *(network.layers if change.affects_properties else ())}
         for target, sources in change.sources.items():
             reshaped.update(port.layer for port in (target, *sources) if port)
         for layer in change.layers.keys() & network.layers.keys():
