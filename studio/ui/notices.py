@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Literal
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QToolButton, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QToolButton, QWidget
 
 from studio.ui.text import plain_label
-from studio.ui.theme import THEME, icon
+from studio.ui.theme import THEME, IconLabel, icon
 
 NoticeKind = Literal["done", "warning", "error"]
 
-_COLOURS = {"done": THEME.success, "warning": THEME.warning, "error": THEME.error}
+_ROLES = {"done": "success", "warning": "warning", "error": "error"}
 _MAX_WIDTH = 620
 _MARGIN = 12
 _READING_MS = 3000, 50  # at least, and for each character
@@ -25,7 +25,7 @@ class Notice(QFrame):
         self.setObjectName("notice")
         self._host = parent
         self._offer: Callable[[], object] | None = None
-        self._icon = QLabel()
+        self._icon = IconLabel("done", "success", 20)
         self.label = plain_label(wrap=True)
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.button = QPushButton()
@@ -55,7 +55,7 @@ class Notice(QFrame):
         self.setProperty("kind", kind)
         self.style().unpolish(self)
         self.style().polish(self)
-        self._icon.setPixmap(icon(kind, _COLOURS[kind]).pixmap(20, 20))
+        self._icon.set_drawing(kind, _ROLES[kind])
         self.label.setText(text)
         self.button.setVisible(offer is not None)
         self.button.setText(offer[0] if offer else "")

@@ -6,13 +6,15 @@ from importlib import resources
 from string import Template
 
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 
-@dataclass(frozen=True)
+@dataclass
 class Theme:
+    """No two roles share a colour, so that a colour tells its role when the theme changes."""
+
     window: str = "#22252b"
     base: str = "#1a1c21"  # lists, fields and plots
     raised: str = "#2e323a"  # buttons and node bodies
@@ -30,7 +32,24 @@ class Theme:
     success: str = "#5fcf8f"
 
 
-THEME = Theme()
+DARK = Theme()
+LIGHT = Theme(
+    window="#f1f3f6",
+    base="#fcfcfd",
+    raised="#fefeff",
+    border="#bcc3ce",
+    canvas="#e4e7ec",
+    grid="#d3d8df",
+    wire="#697384",
+    text="#1b1f26",
+    muted="#535c6b",
+    accent="#1859c4",
+    selected="#c8dcfb",
+    error="#ba2026",
+    warning="#875500",
+    success="#136e3c",
+)
+THEME = Theme()  # the one in use; its fields change, so read them when painting or building
 
 # By the name of the category, so that showing the window imports no op. White reads on all.
 _CATEGORY_COLOURS = {
@@ -49,7 +68,20 @@ _CATEGORY_COLOURS = {
     "OTHER": "#585d66",
 }
 
-_ICON_PIXELS = 64
+_ICON_PIXELS = 16, 20, 32, 40, 64, 128  # the usual sizes, at 100% and at 200%
+_icon_origins: dict[int, tuple[str, str]] = {}  # by cache key: the drawing, and its role or colour
+
+
+@functools.cache
+def live_colour(role: str) -> QColor:
+    """One object for each role, which changes with the theme and so may be kept."""
+    return QColor(getattr(THEME, role))
+
+
+def set_colours(theme: Theme) -> None:
+    for role, colour in asdict(theme).items():
+        setattr(THEME, role, colour)
+        live_colour(role).setRgb(QColor(colour).rgb())
 
 
 def category_colour(category_name: str) -> QColor:
@@ -61,17 +93,50 @@ def category_icon(category_name: str) -> QIcon:
     return icon("swatch", category_colour(category_name).lighter(125).name())
 
 
+def icon(name: str, colour: str = "") -> QIcon:
+    """A drawing from resources/icons, with its `currentColor` replaced; by default the text's."""
+    return _draw_icon(name, colour or THEME.text, THEME.border)
+
+
+def recoloured_icon(old: QIcon) -> QIcon | None:
+    """The same drawing in the present theme; None if the icon is not one of ours."""
+    if origin := _icon_origins.get(old.cacheKey()):
+        name, role = origin
+        return icon(name, getattr(THEME, role, role))
+    return None
+
+
+class IconLabel(QWidget):
+    """A drawing in one of the theme's roles, which follows the theme and the screen's scale."""
+
+    def __init__(self, name: str, role: str, size: int) -> None:
+        super().__init__()
+        self.setFixedSize(size, size)
+        self.set_drawing(name, role)
+
+    def set_drawing(self, name: str, role: str) -> None:
+        self._name, self._role = name, role
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            icon(self._name, getattr(THEME, self._role)).paint(painter, self.rect())
+
+
 @functools.cache
-def icon(name: str, colour: str = THEME.text) -> QIcon:
-    """A drawing from resources/icons, with its `currentColor` replaced."""
+def _draw_icon(name: str, colour: str, disabled: str) -> QIcon:
     drawing = (resources.files("studio.resources") / "icons" / f"{name}.svg").read_text("utf-8")
     result = QIcon()
-    for mode, ink in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, THEME.border)):
-        pixmap = QPixmap(_ICON_PIXELS, _ICON_PIXELS)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        with QPainter(pixmap) as painter:
-            QSvgRenderer(QByteArray(drawing.replace("currentColor", ink).encode())).render(painter)
-        result.addPixmap(pixmap, mode)
+    for mode, ink in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, disabled)):
+        renderer = QSvgRenderer(QByteArray(drawing.replace("currentColor", ink).encode()))
+        for size in _ICON_PIXELS:
+            pixmap = QPixmap(size, size)
+            pixmap.fill(Qt.GlobalColor.transparent)
+            with QPainter(pixmap) as painter:
+                renderer.render(painter)
+            result.addPixmap(pixmap, mode)
+    roles = {value: role for role, value in asdict(THEME).items()}
+    _icon_origins[result.cacheKey()] = name, roles.get(colour, colour)
     return result
 
 
@@ -91,7 +156,7 @@ def apply_theme(app: QApplication) -> None:
         for each in roles:
             palette.setColor(each, QColor(colour))
     for each in (role.Text, role.WindowText, role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(THEME.muted).darker(140))
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(THEME.wire))
     app.setStyle("Fusion")
     app.setPalette(palette)
     sheet = (resources.files("studio.resources") / "themes" / "studio.qss").read_text("utf-8")

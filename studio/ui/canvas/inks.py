@@ -7,23 +7,23 @@ from PySide6.QtGui import QColor, QPen
 
 from studio.graph import Diagnostic, Severity
 from studio.ops import Category
-from studio.ui.theme import THEME, category_colour
+from studio.ui.theme import category_colour, live_colour
 
-CANVAS = QColor(THEME.canvas)
-GRID = QColor(THEME.grid)
-BODY = QColor(THEME.raised)
-INSET = QColor(THEME.window)
-BORDER = QColor(THEME.border)
-WIRE = QColor(THEME.wire)
-RETURNING = category_colour(Category.RECURRENT.name).lighter(165)
-TEXT = QColor(THEME.text)
-TITLE = QColor(THEME.on_category)
-MUTED = QColor(THEME.muted)
-ACCENT = QColor(THEME.accent)
-SELECTED = QColor(THEME.selected)
+CANVAS = live_colour("canvas")
+GRID = live_colour("grid")
+BODY = live_colour("raised")
+INSET = live_colour("window")
+BORDER = live_colour("border")
+WIRE = live_colour("wire")
+RETURNING = category_colour(Category.RECURRENT.name).lighter(135)
+TEXT = live_colour("text")
+TITLE = live_colour("on_category")
+MUTED = live_colour("muted")
+ACCENT = live_colour("accent")
+SELECTED = live_colour("selected")
 NO_PEN = Qt.PenStyle.NoPen
 NO_BRUSH = Qt.BrushStyle.NoBrush
-SEVERITY = {Severity.ERROR: QColor(THEME.error), Severity.WARNING: QColor(THEME.warning)}
+SEVERITY = {Severity.ERROR: live_colour("error"), Severity.WARNING: live_colour("warning")}
 
 
 def faded(ink: QColor, opacity: float) -> QColor:

@@ -1,45 +1,31 @@
 """The canvas of a comparison: it pans, zooms and selects, and edits nothing."""
 
 from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent
+from PySide6.QtGui import QHelpEvent, QMouseEvent
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
-from studio.document import Document
-from studio.ops import Analysed
 from studio.surgery.diff import Status
 from studio.ui.canvas.hits import hit_at
 from studio.ui.canvas.stage import Hit, Prepared, Stage
 from studio.ui.canvas.tints import Tint, Tints
 from studio.ui.canvas.viewport import Viewport
 from studio.ui.diff.overlay import Overlay
-from studio.ui.session import Session
 from studio.ui.text import plain_tooltip
-from studio.ui.theme import THEME
+from studio.ui.theme import live_colour
+from studio.ui.viewing import Viewing
 
 LOOKS = {
-    Status.ADDED: Tint(QColor(THEME.success), "+ added"),
-    Status.REMOVED: Tint(QColor(THEME.error), "− removed", dashed=True),
-    Status.CHANGED: Tint(QColor(THEME.warning), "≠ changed"),
-    Status.RENAMED: Tint(QColor(THEME.accent), "› renamed"),
-    Status.SAME: Tint(QColor(THEME.muted)),
+    Status.ADDED: Tint(live_colour("success"), "+ added"),
+    Status.REMOVED: Tint(live_colour("error"), "− removed", dashed=True),
+    Status.CHANGED: Tint(live_colour("warning"), "≠ changed"),
+    Status.RENAMED: Tint(live_colour("accent"), "› renamed"),
+    Status.SAME: Tint(live_colour("muted")),
 }
-
-
-class _Viewing(Session):
-    """Shows a model that belongs to no document."""
-
-    def __init__(self, model: Analysed, parent: QWidget) -> None:
-        super().__init__(Document.new(model.network.dialect), parent)
-        self._model = model
-
-    @property
-    def model(self) -> Analysed:
-        return self._model
 
 
 class DiffCanvas(Viewport):
     def __init__(self, overlay: Overlay, prepared: Prepared, parent: QWidget) -> None:
-        session = _Viewing(overlay, parent)
+        session = Viewing(overlay, parent)
         super().__init__(Stage(session, prepared), parent)
         self.session, self._overlay = session, overlay
         self._pressed = self._last = QPointF()

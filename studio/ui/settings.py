@@ -1,0 +1,39 @@
+"""What the editor remembers from one start to the next."""
+
+import os
+from pathlib import Path
+from typing import cast
+
+from PySide6.QtCore import QByteArray, QSettings
+
+_MOST_RECENT = 10
+
+
+def settings() -> QSettings:
+    return QSettings(
+        QSettings.Format.IniFormat, QSettings.Scope.UserScope, "network-studio", "editor"
+    )
+
+
+def recent_files() -> list[Path]:
+    """Those that still exist, the latest first."""
+    return [path for path in _remembered() if os.path.isfile(path)]
+
+
+def remember_file(path: Path) -> None:
+    paths = list(dict.fromkeys([path, *_remembered()]))[:_MOST_RECENT]
+    settings().setValue("recent", [str(path) for path in paths])
+
+
+def forget_files() -> None:
+    settings().remove("recent")
+
+
+def stored_bytes(key: str) -> QByteArray:
+    """Empty if there are none, which Qt's restoring functions decline."""
+    value = settings().value(key)
+    return value if isinstance(value, QByteArray) else QByteArray()
+
+
+def _remembered() -> list[Path]:
+    return [Path(str(name)) for name in cast(list[object], settings().value("recent", [], list))]
