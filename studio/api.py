@@ -2,6 +2,7 @@
 
 from studio.document import Document
 from studio.document.document import PathLike
+from studio.document.templates import from_template
 from studio.errors import Cancelled, EditError, FormatError, LayerError, StudioError
 from studio.graph import (
     Connection,
@@ -21,7 +22,7 @@ from studio.rewrite import Edit
 __all__ = [
     "Cancelled", "Connection", "Diagnostic", "Document", "Edit", "EditError", "ElementType",
     "FormatError", "InputPort", "Layer", "LayerError", "OpId", "OutputPort", "PortData",
-    "Severity", "StudioError", "Tensor", "TensorType", "new", "open",
+    "Severity", "StudioError", "Tensor", "TensorType", "from_template", "new", "open",
 ]  # fmt: skip
 
 

@@ -11,6 +11,7 @@ import click
 
 from studio.cli.diffing import diff_command
 from studio.cli.extracting import extract
+from studio.cli.rendering import render
 from studio.cli.replacing import replace
 from studio.cli.reshaping import reshape
 from studio.cli.terminal import complain, show, show_json, tolerate_any_text, working
@@ -195,6 +196,7 @@ def convert(
 
 studio.add_command(diff_command)
 studio.add_command(extract)
+studio.add_command(render)
 studio.add_command(reshape)
 studio.add_command(replace)
 studio.add_command(weights)

@@ -25,7 +25,8 @@ _EMPTY_HINT = (
 def paint_frame(painter: QPainter, stage: Stage) -> None:
     camera = stage.camera
     painter.fillRect(QRectF(0, 0, camera.size.width(), camera.size.height()), inks.CANVAS)
-    _paint_grid(painter, camera)
+    if not stage.is_picture:
+        _paint_grid(painter, camera)
     if not stage.diagram.faces:
         for line, (text, ink) in enumerate(_EMPTY_HINT):
             y = camera.middle.y() + 26 * line - 13

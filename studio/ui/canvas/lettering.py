@@ -1,12 +1,14 @@
 """The canvas's fonts, with text that is laid out once."""
 
 import functools
+import re
 from enum import Enum
 
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QStaticText
 
 _CACHED_TEXTS = 4096
+_UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 class Style(Enum):
@@ -28,21 +30,26 @@ def font(style: Style) -> QFont:
     return made
 
 
+def _visible(text: str) -> str:
+    """Control characters become escapes: no font has them, and XML forbids most."""
+    return _UNWRITABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 @functools.lru_cache(_CACHED_TEXTS)
 def width_of(text: str, style: Style) -> float:
-    return QFontMetricsF(font(style)).horizontalAdvance(text)
+    return QFontMetricsF(font(style)).horizontalAdvance(_visible(text))
 
 
 @functools.lru_cache(_CACHED_TEXTS)
 def elided(text: str, style: Style, room: float) -> str:
     """On one line, and shortened in the middle, since names often differ only at their ends."""
-    line = " ".join(text.split())
+    line = _visible(" ".join(text.split()))
     return QFontMetricsF(font(style)).elidedText(line, Qt.TextElideMode.ElideMiddle, room)
 
 
 @functools.lru_cache(_CACHED_TEXTS)
 def _laid_out(text: str, style: Style) -> tuple[QStaticText, float, float]:
-    static = QStaticText(text)
+    static = QStaticText(_visible(text))
     static.setTextFormat(Qt.TextFormat.PlainText)
     return static, width_of(text, style), QFontMetricsF(font(style)).height()
 
@@ -55,3 +62,14 @@ def write(
     painter.setFont(font(style))
     painter.setPen(ink)
     painter.drawStaticText(QPointF(x - width * align, y - height / 2), static)
+
+
+def write_whole(
+    painter: QPainter, text: str, style: Style, ink: QColor, x: float, y: float, room: float
+) -> None:
+    """As small as it must be to fit."""
+    shrink = room / max(width_of(text, style), room)
+    painter.save()
+    painter.scale(shrink, shrink)
+    write(painter, text, style, ink, x / shrink, y / shrink)
+    painter.restore()

@@ -19,7 +19,7 @@ from studio.graph import Diagnostic, InputPort, Layer, LayerId, Role, Tensor
 from studio.ops import Kind
 from studio.ui.canvas import inks
 from studio.ui.canvas.camera import TEXT_ZOOM
-from studio.ui.canvas.lettering import Style, elided, width_of, write
+from studio.ui.canvas.lettering import Style, elided, width_of, write, write_whole
 from studio.ui.canvas.stage import Stage
 from studio.ui.canvas.tints import Tint
 from studio.ui.theme import category_colour
@@ -141,7 +141,9 @@ class NodePainter:
         write(painter, title, Style.TITLE, ink, left, rect.top() + HEADER_HEIGHT / 2 + 0.5)
         y = header_bottom + PADDING + LINE_HEIGHT / 2
         for text, ink in ((layer.name, inks.TEXT), (face.summary, inks.MUTED)):
-            if text:
+            if text and self._stage.is_picture:
+                write_whole(painter, text, Style.BODY, ink, left, y, room)
+            elif text:
                 write(painter, elided(text, Style.BODY, room), Style.BODY, ink, left, y)
             y += LINE_HEIGHT
         for index, row in enumerate(face.rows):

@@ -60,6 +60,7 @@ class Stage:
         self.camera = Camera()
         self.marks = Marks()
         self.tints = Tints()
+        self.is_picture = False  # which has whole names and no grid
         self.revealed: Port | None = None
         self.selected = frozenset(session.selection)
         self._problems: list[Diagnostic] | None = None
