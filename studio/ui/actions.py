@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from studio.ui.help import search_commands, show_about, show_shortcuts
+
 if TYPE_CHECKING:
     from studio.ui.window import MainWindow
     from studio.ui.workspace import Workspace
@@ -41,6 +43,15 @@ def _on_document(
 
 def _has_document(window: MainWindow) -> bool:
     return window.workspace is not None
+
+
+def _has_tabs(window: MainWindow) -> bool:
+    return window.tabs.count() > 1
+
+
+def _close_tab(window: MainWindow) -> None:
+    if window.workspace:
+        window.close_tab(window.workspace)
 
 
 def _compare(window: MainWindow) -> None:
@@ -91,7 +102,8 @@ MENUS: dict[str, list[Command | None]] = {
         ),
         Command("compare", "Compare &With…", _compare, ("Ctrl+Shift+D",), "", _has_document),
         None,
-        Command("quit", "&Quit", lambda w: w.quit(), ("Ctrl+Q",)),
+        Command("close", "&Close", _close_tab, ("Ctrl+W",), "", _has_document),
+        Command("quit", "&Quit", lambda w: w.close(), ("Ctrl+Q",)),
     ],
     "&Edit": [
         _on_document(
@@ -204,6 +216,41 @@ MENUS: dict[str, list[Command | None]] = {
             applies=lambda w: w.document.analysis.dialect.has_state,
         ),
         Command("cancel", "&Cancel\tEsc", lambda w: w.cancel(), (), "stop", lambda w: w.busy),
+    ],
+    "&Window": [
+        Command(
+            "next_tab",
+            "&Next Tab",
+            lambda w: w.tabs.step(1),
+            ("Ctrl+Tab", "Ctrl+PgDown"),
+            "",
+            _has_tabs,
+        ),
+        Command(
+            "previous_tab",
+            "Pre&vious Tab",
+            lambda w: w.tabs.step(-1),
+            ("Ctrl+Shift+Tab", "Ctrl+PgUp"),
+            "",
+            _has_tabs,
+        ),
+        None,
+        Command(
+            "console",
+            "Python &Console",
+            lambda w: w.toggle_console(),
+            ("Ctrl+`",),
+            "",
+            _has_document,
+        ),
+        None,
+        Command("reset_layout", "&Reset Layout", lambda w: w.docks.reset(), applies=_has_document),
+    ],
+    "&Help": [
+        Command("commands", "Search &Commands…", search_commands, ("Ctrl+Shift+P",)),
+        Command("shortcuts", "&Keyboard Shortcuts", show_shortcuts, ("F1",)),
+        None,
+        Command("about", "&About Network Studio", show_about),
     ],
 }
 

@@ -10,31 +10,28 @@ from types import TracebackType
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
+from studio.ui.appearance import follow_theme
 from studio.ui.text import describe_failure
-from studio.ui.theme import apply_theme
 from studio.ui.window import MainWindow
 
 _COLLECT_EVERY_MS = 1000
 
 
 def run_editor(paths: Sequence[Path]) -> int:
-    """Open a window for each file, or one with the start page."""
+    """Open the window, with a tab for each file."""
     app = QApplication(["studio"])
     app.setApplicationName("Network Studio")
-    apply_theme(app)
-    windows = [MainWindow() for _ in range(max(len(paths), 1))]
-    for window in windows:
-        window.show()
-    for window, path in zip(windows, paths, strict=False):
-        window.files.open(path)
+    follow_theme(app)
+    window = MainWindow()
+    window.show()
+    window.files.open(*paths)
 
     def report(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
-        active = next((window for window in windows if window.isActiveWindow()), windows[0])
-        active.notice.tell("error", describe_failure(error))
+        window.notice.tell("error", describe_failure(error))
 
     sys.excepthook = report
     # Ctrl+C in the terminal asks about unsaved work, as closing does.
-    signal.signal(signal.SIGINT, lambda *_: windows[0].quit())
+    signal.signal(signal.SIGINT, lambda *_: window.close())
     _collect_garbage_on_this_thread(app)
     # A background job holds the interpreter for this long whenever the window lets go of it.
     sys.setswitchinterval(0.0005)

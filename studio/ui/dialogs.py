@@ -23,6 +23,14 @@ def ask_for_existing_file(
     _show(dialog, chosen)
 
 
+def ask_for_models(parent: QWidget, folder: Path, chosen: Callable[..., object]) -> None:
+    """`chosen` gets each path as an argument."""
+    dialog = QFileDialog(parent, "Open", str(folder))
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    dialog.setNameFilters([MODELS, "All files (*)"])
+    _show(dialog, lambda _: chosen(*map(Path, dialog.selectedFiles())))
+
+
 def ask_for_new_file(
     parent: QWidget,
     title: str,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,10 +15,11 @@ from studio.document.lengths import sequence_inputs
 from studio.document.saving import is_project, native_suffix, save_snapshot
 from studio.errors import Cancelled, StudioError
 from studio.progress import Progress
-from studio.ui.dialogs import ask_for_existing_file, ask_for_new_file
+from studio.ui.dialogs import ask_for_models, ask_for_new_file
 from studio.ui.example import example_document, example_inputs
 from studio.ui.jobs import Job
 from studio.ui.notices import NoticeKind
+from studio.ui.settings import recent_files, remember_file
 from studio.ui.text import describe_failure, message_box
 from studio.ui.workspace import Loaded, Workspace, finish_typing
 
@@ -32,7 +33,7 @@ _WEIGHT_FILES = ("Safetensors", ".safetensors"), ("NumPy arrays", ".npz")
 
 
 class FileCommands:
-    """One job at a time. Later commands wait, except that a new load ends the old one."""
+    """One job at a time; later commands wait."""
 
     def __init__(self, window: MainWindow) -> None:
         self._window = window
@@ -70,13 +71,13 @@ class FileCommands:
         self._load("Opening the example", load)
 
     def choose_and_open(self) -> None:
-        ask_for_existing_file(self._window, self._folder(), self.open)
+        ask_for_models(self._window, self._folder(), self.open)
 
-    def open(self, path: Path) -> None:
-        def load(progress: Progress) -> Loaded:
-            return Loaded.of(Document.open(path, progress), progress)
-
-        self._load(f"Opening {path.name}", load)
+    def open(self, *paths: Path) -> None:
+        """Each in its own tab. One that fails is named, and the others still open."""
+        failures: list[str] = []
+        for path in paths:
+            self.when_idle(partial(self._open, path.absolute(), failures))
 
     def save(self, then: Then | None = None) -> None:
         if (workspace := self._window.workspace) and workspace.document.path:
@@ -156,7 +157,7 @@ class FileCommands:
         snapshot = document.snapshot()
 
         def checked(findings: list[tuple[str, bool]]) -> None:
-            if workspace is not self._window.workspace:
+            if workspace not in self._window.tabs.workspaces:
                 return
             try:
                 apply_downgrade(document, snapshot)
@@ -172,16 +173,24 @@ class FileCommands:
     def in_background(
         self, title: str, work: Callable[[Progress], object], succeeded: Callable[[Any], None]
     ) -> None:
-        """For work that only reads, so that a new load may end it."""
+        """For work that only reads, so that closing need not wait for it."""
         self.when_idle(lambda: self._start(title, work, succeeded, loading=True))
 
-    def confirm_discard(self, then: Then) -> None:
-        """Carry on once unsaved changes are saved or given up."""
+    def confirm_discard(self, workspaces: Sequence[Workspace], then: Then) -> None:
+        """Carry on once the unsaved changes of each are saved or given up."""
+        if self.writing:
+            self.when_idle(lambda: self.confirm_discard(workspaces, then))
+            return
         finish_typing()
-        workspace = self._window.workspace
-        if workspace is None or not workspace.document.modified:
+        tabs = self._window.tabs
+        unsaved = [
+            each for each in workspaces if each in tabs.workspaces and each.document.modified
+        ]
+        if not unsaved:
             then()
             return
+        workspace = unsaved[0]
+        tabs.go_to(workspace)
         buttons = QMessageBox.StandardButton
         text = f"Save the changes to {workspace.document.title}?"
         box = message_box(self._window, QMessageBox.Icon.Question, "Unsaved Changes", text)
@@ -190,10 +199,11 @@ class FileCommands:
 
         def answered(button: int) -> None:
             if button == buttons.Save:
+                tabs.go_to(workspace)  # a file may have finished opening meanwhile
                 # Edits can be made while it saves, so ask again afterwards.
-                self.save(lambda: self.confirm_discard(then))
+                self.save(lambda: self.confirm_discard(workspaces, then))
             elif button == buttons.Discard:
-                then()
+                self.confirm_discard([each for each in workspaces if each is not workspace], then)
 
         box.finished.connect(answered)
         box.open()
@@ -201,25 +211,61 @@ class FileCommands:
     def _folder(self) -> Path:
         workspace = self._window.workspace
         path = workspace.document.path if workspace else None
+        path = path or next(iter(recent_files()), None)
         return path.parent if path else Path.cwd()
 
     def _load(self, title: str, work: Callable[[Progress], Loaded]) -> None:
-        def loaded(result: Loaded) -> None:
-            # Asked only now: a file that fails to open costs nothing, and no late edit is lost.
-            self.confirm_discard(lambda: self._window.show_document(result))
+        self.in_background(title, work, self._window.show_document)
 
-        if self._loading:
-            self.cancel()
-        self.when_idle(lambda: self._start(title, work, loaded, loading=True))
+    def _open(self, path: Path, failures: list[str]) -> None:
+        window = self._window
+
+        def load(progress: Progress) -> Loaded | Exception:
+            try:
+                return Loaded.of(Document.open(path, progress), progress)
+            except StudioError as error:
+                if isinstance(error, Cancelled):
+                    raise
+                return error
+
+        def show(outcome: Workspace | Loaded | Exception) -> None:
+            if isinstance(outcome, Exception):
+                failures.append(describe_failure(outcome))
+            else:
+                remember_file(path)
+                if isinstance(outcome, Loaded):
+                    window.show_document(outcome)
+                else:
+                    window.tabs.go_to(outcome)
+            if failures:  # again, since a new tab hides the notice
+                window.notice.tell("error", "\n".join(failures))
+
+        if workspace := window.tabs.holding(path):
+            show(workspace)
+        else:
+            self._start(f"Opening {path.name}", load, show, loading=True)
 
     def _save(self, workspace: Workspace, path: Path, then: Then | None) -> None:
         finish_typing()
         document, notice = workspace.document, self._window.notice
         snapshot = document.snapshot()
-        offer = "Save as Project…", lambda: self.save_as(then, project=True)
+
+        def save_as_project() -> None:
+            if workspace in self._window.tabs.workspaces:
+                self._window.tabs.go_to(workspace)
+                self.save_as(then, project=True)
+
+        offer = "Save as Project…", save_as_project
+
+        if self._window.tabs.holding(path) not in (None, workspace):
+            notice.tell(
+                "error", f"{path.name} is open in another tab. Close it, or choose another name."
+            )
+            return
 
         def saved(_: None) -> None:
             document.mark_saved(snapshot, path)
+            remember_file(path)
             self._window.status.say(f"Saved {path.name}")
             notice.hide()
             if then:
@@ -273,7 +319,8 @@ class FileCommands:
             if isinstance(error, Cancelled):
                 window.status.say("Cancelled")
             else:
-                self._waiting.clear()
+                if not loading:  # what waits may count on the file having been written
+                    self._waiting.clear()
                 window.notice.tell("error", describe_failure(error), offer)
 
         self._job, self._loading = Job(work), loading

@@ -16,8 +16,8 @@ def settings() -> QSettings:
 
 
 def recent_files() -> list[Path]:
-    """Those that still exist, the latest first."""
-    return [path for path in _remembered() if os.path.isfile(path)]
+    """Those that can still be read, the latest first."""
+    return [path for path in _remembered() if os.access(path, os.R_OK)]
 
 
 def remember_file(path: Path) -> None:

@@ -147,6 +147,12 @@ class Workspace(QObject):
     def delete_and_join(self) -> None:
         self.session.edit("Delete and Join", partial(self._remove_selection, join=True))
 
+    def leave(self) -> None:
+        """Another tab comes into view. Runs go on; what waits for the user ends."""
+        self.picker.dismiss()
+        self.canvas.cancel_gesture()
+        self._dismiss()
+
     def close(self) -> None:
         self._dismiss()
         self.runs.close()

@@ -1,8 +1,17 @@
 import pytest
+from PySide6.QtCore import QSettings
 
 from studio.ui.theme import apply_theme
 from studio.ui.window import MainWindow
 from tests.ui.driver import Driver
+
+
+@pytest.fixture(autouse=True)
+def own_settings(tmp_path_factory, monkeypatch):
+    """Each test starts with none, here and in an editor that it starts."""
+    folder = str(tmp_path_factory.mktemp("settings"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", folder)
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
 
 
 @pytest.fixture
@@ -18,8 +27,7 @@ def user(qtbot, qapp):
     yield driver
     window.cancel()
     driver.settle()
-    if window.workspace:
-        window.workspace.close()
-        window.workspace = None
+    for workspace in list(window.tabs.workspaces):
+        window.discard(workspace)
     window.close()
     window.deleteLater()

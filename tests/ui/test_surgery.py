@@ -11,13 +11,10 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMessageBox, QPush
 import studio
 from studio import surgery
 from studio.ops import Kind
-from studio.progress import silent
 from studio.ui.actions import MENUS
 from studio.ui.surgery.dialog import SurgeryDialog
 from studio.ui.surgery.plan import Plan
 from studio.ui.surgery.plans import PLANS
-from studio.ui.window import MainWindow
-from studio.ui.workspace import Loaded
 from tests.surgery.drawn_networks import drawn
 from tests.ui.cntk_networks import looped_cell, show
 from tests.ui.driver import LEFT
@@ -217,16 +214,13 @@ def test_a_part_of_a_file_is_joined_to_the_selection(user, trained):
     assert "clone.relu" in document.network.names and lacks("clone.second")(document)
 
 
-def test_the_selection_in_another_window_is_cloned(user):
-    user.qtbot.addWidget(other := MainWindow())
-    other.show_document(Loaded.of(drawn(), silent))
-    other.workspace.session.select([other.workspace.document.network["second"].id])
+def test_the_selection_in_another_tab_is_cloned(user):
+    show(user, drawn())
+    user.workspace.session.select([user.network["second"].id])
     show(user, document := studio.new())
     apply(user, begin(user, "clone_from"))
     assert [*inputs(document)] == ["clone.relu"]
     assert [*document.analysis.outputs()] == ["clone.second"]
-    other.workspace.close()
-    other.workspace = None
 
 
 def test_a_refusal_is_shown_in_place_and_errors_can_be_allowed(user):

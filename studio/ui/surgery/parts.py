@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from typing import Any
 
-from PySide6.QtWidgets import QApplication
-
 from studio import surgery
 from studio.document import Document
 from studio.graph import LayerId, OutputPort
@@ -15,6 +13,7 @@ from studio.ui.session import Session
 from studio.ui.surgery import fields
 from studio.ui.surgery.request import Incomplete, Request
 from studio.ui.window import MainWindow
+from studio.ui.workspace import Workspace
 
 Ports = dict[str, OutputPort]
 
@@ -74,11 +73,11 @@ def clone(request: Request) -> surgery.Proposal:
 
 
 def join_fields(session: Session) -> dict[str, fields.Field]:
-    others: dict[str, Session | None] = {}
-    for window in QApplication.topLevelWidgets():
-        workspace = window.workspace if isinstance(window, MainWindow) else None
-        if workspace and workspace.session is not session:
-            others[f"Window {len(others) + 1}: {workspace.document.title}"] = workspace.session
+    others: dict[str, Session | None] = {
+        f"Tab {number}: {workspace.document.title}": workspace.session
+        for number, workspace in enumerate(_open_workspaces(session), 1)
+        if workspace.session is not session
+    }
     source = fields.choice("From", {**others, "A file": None})
     file = fields.file("File", fields.folder_of(session), MODELS)
     chosen = source.value
@@ -126,6 +125,12 @@ def join(request: Request) -> surgery.Proposal:
         source=source,
         **options,
     )
+
+
+def _open_workspaces(session: Session) -> list[Workspace]:
+    workspace = session.parent()
+    window = workspace.parent() if workspace else None
+    return window.tabs.workspaces if isinstance(window, MainWindow) else []
 
 
 def _named(model: Analysed, text: str) -> Ports:
