@@ -36,8 +36,12 @@ class _Builder:
         """A 0 keeps a size and -1 takes the rest, so no size needs to be stated twice."""
         return self.with_constants("Reshape", name, data, np.array(shape, np.int64))
 
+    def product(self, name: str, left: Layer, right: Layer) -> Layer:
+        """Of two computed values, so there are no weights to size."""
+        return self("MatMul", name, left, right, output_features=None)
+
     def output(self, name: str, data: Layer) -> None:
-        self._edit.add_layer("Output", name, inputs=[data], attributes={"name": name})
+        self._edit.add_layer("Output", "output", inputs=[data], attributes={"name": name})
 
 
 def _classifier(add: _Builder, last: Layer, *widths: int) -> None:
@@ -114,11 +118,11 @@ def _transformer_block(add: _Builder) -> None:
     # Computed, since a constant would go stale when the width changes.
     size = add("Shape", "head_size", query, start=-1)
     scale = add("Sqrt", "scale", add("Cast", "head_size_float", size, to=ElementType.FLOAT32.code))
-    last = add("Div", "scaled_scores", add("MatMul", "scores", query, key), scale)
-    last = add("MatMul", "context", add("Softmax", "attention", last), value)
+    last = add("Div", "scaled_scores", add.product("scores", query, key), scale)
+    last = add.product("context", add("Softmax", "attention", last), value)
     last = add("Transpose", "tokens_first", last, perm=(0, 2, 1, 3))
     last = add("MatMul", "projection", add.reshape("merge", last, 0, 0, -1), output_features=64)
-    attended = add("Add", "attention_residual", last, embedded)
+    attended = add("Add", "attention_residual", embedded, last)
     last = add("LayerNormalization", "mlp_norm", attended)
     last = add("Gelu", "gelu", add("MatMul", "expand", last, output_features=256))
     last = add("MatMul", "contract", last, output_features=64)

@@ -65,7 +65,7 @@ class MatMul(Product, Weighted):
 
     def settings_from_weights(self, ctx: InferContext) -> Values:
         matrix = shape_if_known(ctx, 1)
-        if not is_static(matrix) or len(matrix) < 2:
+        if not is_static(matrix) or len(matrix) < 2 or ctx.fact(1).constant is None:
             return {}
         return {"output_features": matrix[-2 if option(ctx, "transB") else -1]}
 
