@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from studio.document.templates import TEMPLATES
 from studio.ui.help import search_commands, show_about, show_shortcuts
+
+from studio.ui.wiring_commands import CHANGING, CLIPBOARD, FOLLOWING, CanvasCommand
 
 if TYPE_CHECKING:
     from studio.ui.window import MainWindow
@@ -21,6 +24,7 @@ class Command:
     keys: tuple[str, ...] = ()
     icon: str = ""
     applies: Callable[[MainWindow], object] = lambda _: True
+    on_canvas: bool = False  # its keys work only while the canvas has the focus
 
 
 def _on_document(
@@ -39,6 +43,13 @@ def _on_document(
         icon,
         lambda window: window.workspace and applies(window.workspace),
     )
+
+
+def _on_canvas(commands: tuple[CanvasCommand, ...]) -> list[Command]:
+    return [
+        replace(_on_document(name, text, perform, (key,), "", applies), on_canvas=True)
+        for name, text, key, perform, applies in commands
+    ]
 
 
 def _has_document(window: MainWindow) -> bool:
@@ -72,14 +83,29 @@ def _surgery(name: str, text: str, keys: str = "", needs_selection: bool = False
     return Command(name, text, lambda window: window.operate(name), shortcuts, "", applies)
 
 
+def _export_picture(window: MainWindow) -> None:
+    from studio.ui.picture_export import choose_and_export_picture
+
+    choose_and_export_picture(window)
+
+
+def _template(name: str) -> Command:
+    text = f"{TEMPLATES[name].title} Template"
+    return Command(f"template_{name}", text, lambda w: w.files.open_template(name), icon=name)
+
+
 # None is a separator.
+NEW_MENU: list[Command | None] = [
+    Command("new", "&New ONNX Network", lambda w: w.files.new("onnx"), ("Ctrl+N",), "new"),
+    Command("new_ir", "New OpenVINO &IR v7", lambda w: w.files.new("ie")),
+    Command("new_ir11", "New Open&VINO IR v11", lambda w: w.files.new("openvino")),
+    Command("new_cntk1", "New CNTK v&1", lambda w: w.files.new("cntk1")),
+    Command("new_cntk2", "New CNTK v&2", lambda w: w.files.new("cntk2")),
+    None,
+    *map(_template, TEMPLATES),
+]
 MENUS: dict[str, list[Command | None]] = {
     "&File": [
-        Command("new", "&New", lambda w: w.files.new("onnx"), ("Ctrl+N",), "new"),
-        Command("new_ir", "New OpenVINO &IR v7", lambda w: w.files.new("ie")),
-        Command("new_ir11", "New Open&VINO IR v11", lambda w: w.files.new("openvino")),
-        Command("new_cntk1", "New CNTK v&1", lambda w: w.files.new("cntk1")),
-        Command("new_cntk2", "New CNTK v&2", lambda w: w.files.new("cntk2")),
         Command("open", "&Open…", lambda w: w.files.choose_and_open(), ("Ctrl+O",), "open"),
         Command("example", "Open E&xample", lambda w: w.files.open_example()),
         None,
@@ -100,6 +126,7 @@ MENUS: dict[str, list[Command | None]] = {
             "export",
             _has_document,
         ),
+        Command("export_picture", "Export &Picture…", _export_picture, applies=_has_document),
         Command("compare", "Compare &With…", _compare, ("Ctrl+Shift+D",), "", _has_document),
         None,
         Command("close", "&Close", _close_tab, ("Ctrl+W",), "", _has_document),
@@ -123,6 +150,8 @@ MENUS: dict[str, list[Command | None]] = {
             lambda w: w.document.history.last_undone,
         ),
         None,
+        *_on_canvas(CLIPBOARD),
+        None,
         # The canvas takes Tab itself; elsewhere Tab moves the focus.
         _on_document("add", "&Add Layer…\tTab", lambda w: w.ask_for_op()),
         _on_document(
@@ -141,7 +170,9 @@ MENUS: dict[str, list[Command | None]] = {
             "",
             lambda w: w.session.selection,
         ),
+        *_on_canvas(CHANGING),
         None,
+        *_on_canvas(FOLLOWING),
         _on_document("select_all", "Select A&ll", lambda w: w.canvas.select_all(), ("Ctrl+A",)),
         _on_document("find", "&Find…", lambda w: w.ask_for_layer(), ("Ctrl+F",), "find"),
         None,
@@ -157,7 +188,7 @@ MENUS: dict[str, list[Command | None]] = {
         _surgery("groups", "Node &Groups…", needs_selection=True),
         _surgery("prune", "&Prune…"),
         None,
-        _surgery("clone", "&Clone…", "Ctrl+D", needs_selection=True),
+        _surgery("clone", "&Clone…", "Ctrl+Alt+D", needs_selection=True),
         _surgery("clone_from", "Clone from &Another Model…"),
         _surgery("extract", "E&xtract…", needs_selection=True),
         _surgery("make_input", "Make &Input…", needs_selection=True),
@@ -270,4 +301,4 @@ TOOLBAR = (
     "run",
     "cancel",
 )
-CANVAS_MENU = ("add", None, "delete", "join", None, "enter", "leave", None, "fit", "arrange")
+CANVAS_MENU = ("add", None, *(each.name for each in CLIPBOARD), None, "delete", "join", "rename", "bypass", None, "upstream", "downstream", "wire_start", "wire_end", None, "enter", "leave", None, "fit", "arrange")

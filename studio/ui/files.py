@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QMessageBox
 from studio.document import Document
 from studio.document.lengths import sequence_inputs
 from studio.document.saving import is_project, native_suffix, save_snapshot
+from studio.document.templates import from_template
 from studio.errors import Cancelled, StudioError
 from studio.progress import Progress
 from studio.ui.dialogs import ask_for_models, ask_for_new_file
@@ -66,9 +67,16 @@ class FileCommands:
 
     def open_example(self) -> None:
         def load(progress: Progress) -> Loaded:
-            return replace(Loaded.of(example_document(), progress), inputs=example_inputs())
+            loaded = Loaded.of(example_document(), progress)
+            return replace(loaded, inputs=example_inputs(), runs=True)
 
         self._load("Opening the example", load)
+
+    def open_template(self, name: str) -> None:
+        def load(progress: Progress) -> Loaded:
+            return replace(Loaded.of(from_template(name), progress), runs=True)
+
+        self._load("Starting", load)
 
     def choose_and_open(self) -> None:
         ask_for_models(self._window, self._folder(), self.open)
@@ -175,6 +183,11 @@ class FileCommands:
     ) -> None:
         """For work that only reads, so that closing need not wait for it."""
         self.when_idle(lambda: self._start(title, work, succeeded, loading=True))
+
+    def write_in_background(
+        self, title: str, work: Callable[[Progress], object], succeeded: Callable[[Any], None]
+    ) -> None:
+        self.when_idle(lambda: self._start(title, work, succeeded))
 
     def confirm_discard(self, workspaces: Sequence[Workspace], then: Then) -> None:
         """Carry on once the unsaved changes of each are saved or given up."""

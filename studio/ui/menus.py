@@ -11,7 +11,7 @@ from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QToolBar, QToolButton
 
-from studio.ui.actions import CANVAS_MENU, MENUS, TOOLBAR, Command
+from studio.ui.actions import CANVAS_MENU, MENUS, NEW_MENU, TOOLBAR, Command
 from studio.ui.appearance import choose_theme, chosen_theme
 from studio.ui.help import keys_of, label_of
 from studio.ui.settings import forget_files, recent_files
@@ -31,6 +31,9 @@ class Menus:
         self.by_title = {title: window.menuBar().addMenu(title) for title in MENUS}
         for title, commands in MENUS.items():
             self._fill(self.by_title[title], _names(commands))
+        self.new = QMenu("&New", window)
+        self._fill(self.new, _names(NEW_MENU))
+        self.by_title["&File"].insertMenu(self.commands["open"], self.new)
         self.recent = QMenu("Open &Recent", window)
         self.by_title["&File"].insertMenu(self.commands["example"], self.recent)
         self.recent.aboutToShow.connect(self._list_recent)
@@ -48,7 +51,7 @@ class Menus:
     def entries(self) -> Iterator[tuple[str, QAction]]:
         """Each action of the menu bar, after the name of its menu."""
         self._list_recent()
-        submenus = self.recent, self.panels, self.themes
+        submenus = self.new, self.recent, self.panels, self.themes
         headings = [menu.menuAction() for menu in submenus]
         for menu in (*self.by_title.values(), *submenus):
             for action in menu.actions():
@@ -117,7 +120,7 @@ class Menus:
 
 
 def _commands() -> Iterator[Command]:
-    return (command for menu in MENUS.values() for command in menu if command)
+    return (command for menu in (NEW_MENU, *MENUS.values()) for command in menu if command)
 
 
 def _names(commands: Sequence[Command | None]) -> list[str | None]:

@@ -67,6 +67,8 @@ class MainWindow(QMainWindow):
                 ),
             ]
         )
+        self.start_page.template_chosen.connect(self.files.open_template)
+        self.start_page.file_chosen.connect(self.files.open)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.start_page)
         self.setCentralWidget(centre := QWidget())
@@ -96,7 +98,7 @@ class MainWindow(QMainWindow):
         with QSignalBlocker(self.tabs):
             self.tabs.add(new)
         self._show_current(is_new=True)
-        if loaded.inputs:
+        if loaded.runs:
             new.run()
 
     def close_tab(self, workspace: Workspace) -> None:

@@ -27,6 +27,7 @@ from studio.ui.search import find_layers, find_ops, listed_ops
 from studio.ui.session import Session
 from studio.ui.tensors import TensorPanel
 from studio.ui.theme import category_icon
+from studio.ui.wiring_tools import WiringTools
 
 if TYPE_CHECKING:
     from studio.ui.surgery.dialog import SurgeryDialog
@@ -42,7 +43,8 @@ class Loaded:
     document: Document
     scene: Prepared
     ops: list[Op]
-    inputs: dict[str, Array] = field(default_factory=dict)  # if there are any, it runs at once
+    inputs: dict[str, Array] = field(default_factory=dict)
+    runs: bool = False  # at once
 
     @staticmethod
     def of(document: Document, progress: Progress) -> Loaded:
@@ -65,6 +67,8 @@ class Workspace(QObject):
         self.canvas = Canvas(self.session, prepared=loaded.scene)
         self.breadcrumb = Breadcrumb(self.session, self.canvas)
         self.picker = Picker(self.canvas)
+        self.wiring = WiringTools(self.canvas, self.picker, loaded.ops)
+        self.session.changed.connect(self.picker.dismiss)  # its choices may name what is gone
         self.palette = Palette(loaded.ops)
         self.problems = ProblemsPanel(self.session)
         self.inspector = Inspector(self.session)

@@ -29,7 +29,7 @@ class Picture:
         diagram = _RoomyDiagram(session.model, progress)
         stage = self._stage = Stage(session, Prepared(diagram, Overview(diagram)))
         stage.is_picture = True
-        boxes = list(diagram.nodes.boxes.values())
+        boxes = [*diagram.nodes.boxes.values(), *diagram.annotations.boxes.values()]
         boxes += (Box.around(w.route) for w in diagram.wires.by_target.values() if not w.is_stub)
         for layer in tracked(sorted(diagram.faces), "Placing labels", progress):
             boxes += (label.box for label in stage.labels.of(layer))
