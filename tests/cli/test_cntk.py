@@ -67,7 +67,7 @@ def test_any_cntk_suffix_keeps_the_version(name, command, corpus):
     for out in ("a.cntk", "a.dnn", "a.CMF", "a.model", "a.dnn.12"):
         command("convert", case.model, out)
         assert studio.open(out).format == case.meta["format"]
-    assert "cntk-v1 (.dnn)" in command("convert", case.model, "a.xml", status=2)
+    assert "cntk-v1 (.dnn)" in command("convert", case.model, "a.pb", status=2)
 
 
 def test_the_targets_of_a_cntk_model():

@@ -86,7 +86,7 @@ def test_pooling_windows(spelling, tmp_path, run, assert_lossless):
         ("Norm", '<norm_data local-size="3"/>', "local-size", 3),
         ("Norm", '<lrn local-size="3"/>', "local-size", 3),
         ("BatchNormalization", '<batch_norm_data epsilon="0.5"/>', "epsilon", 0.5),
-        ("Crop", '<crop-data><crop axis="2" offset="1" dim="7"/></crop-data>', "offset", 1),
+        ("Crop", '<crop-data><crop axis="2" offset="1" dim="7"/></crop-data>', "offset", (1,)),
         ("DetectionOutput", '<data clip="true"/>', "clip_before_nms", True),
     ],
 )
