@@ -53,7 +53,8 @@ def save_snapshot(snapshot: Snapshot, path: Path, progress: Progress = silent) -
             f"{chosen.title}. Save it as {chosen.suffix} or {_PROJECT.suffix}, "
             "or use export to convert it."
         )
-    write_model(snapshot.model, path, chosen.name, progress)
+    model = snapshot.model if chosen is _PROJECT else snapshot.model.without_bypassed()
+    write_model(model, path, chosen.name, progress)
 
 
 def _native_format(dialect_name: str) -> Format:

@@ -21,7 +21,8 @@ from studio.graph import (
     TensorType,
     Values,
 )
-from studio.graph.transaction import declarations, merge_declarations
+from studio.graph.bypassed import BYPASS_KEY, bypassed_layers
+from studio.graph.transaction import Transaction, declarations, merge_declarations
 from studio.graph.traversal import upstream
 from studio.ops.facts import BLOCKED, Fact
 from studio.ops.op import Kind, Op
@@ -53,6 +54,21 @@ class Analysed:
     def snapshot(self) -> Analysed:
         """A copy that later edits leave alone, for use on another thread."""
         return Analysed(self.network.snapshot(), dict(self.results), self._outer)
+
+    def without_bypassed(self) -> Analysed:
+        """Also without what only they read. Some formats take an unread layer for an output."""
+        if not (pending := bypassed_layers(self.network)):
+            return self
+        twin = self.snapshot()
+        network, edit = twin.network, Transaction(twin.network)
+        edit.set_property(BYPASS_KEY, None)
+        while pending:
+            if (layer := pending.pop()) in network.layers and not network.outgoing(layer):
+                feeders = network.predecessors(layer)
+                pending += (key for key in feeders if self.op(key).kind is not Kind.INPUT)
+                edit.remove_layer(layer)
+                del twin.results[layer]
+        return twin
 
     def op(self, layer: Layer | LayerId) -> Op:
         op_id = (layer if isinstance(layer, Layer) else self.network.layers[layer]).op
@@ -119,7 +135,7 @@ class Analysed:
 
     def default_outputs(self) -> dict[str, OutputPort]:
         """What a run or an export gives when no tensor is named."""
-        return self.dialect.default_outputs(self)
+        return self.dialect.default_outputs(self.without_bypassed())
 
     def find_tensors(self, names: list[str]) -> dict[str, OutputPort]:
         """Look tensors up by output name, else by tensor name, else by their layer's name."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from studio.document.templates import TEMPLATES
 from studio.ui.help import search_commands, show_about, show_shortcuts
-
+from studio.ui.layout_actions import layout_commands
 from studio.ui.wiring_commands import CHANGING, CLIPBOARD, FOLLOWING, CanvasCommand
 
 if TYPE_CHECKING:
@@ -160,7 +160,9 @@ MENUS: dict[str, list[Command | None]] = {
             lambda w: w.delete(),
             ("Del",),
             "",
-            lambda w: w.session.selection or w.session.selected_wire,
+            lambda w: (
+                w.session.selection or w.session.selected_wire or w.canvas.selected_annotation
+            ),
         ),
         _on_document(
             "join",
@@ -173,6 +175,13 @@ MENUS: dict[str, list[Command | None]] = {
         *_on_canvas(CHANGING),
         None,
         *_on_canvas(FOLLOWING),
+        _on_document(
+            "fix",
+            "Fi&x Problem",
+            lambda w: w.fixer.fix_selection(),
+            ("Ctrl+.",),
+            applies=lambda w: w.session.selection,
+        ),
         _on_document("select_all", "Select A&ll", lambda w: w.canvas.select_all(), ("Ctrl+A",)),
         _on_document("find", "&Find…", lambda w: w.ask_for_layer(), ("Ctrl+F",), "find"),
         None,
@@ -213,14 +222,12 @@ MENUS: dict[str, list[Command | None]] = {
         _surgery("fold_batch_norm", "Fold Batch &Normalisation…"),
         _surgery("drop_identities", "&Drop Identities…"),
     ],
+    "&Layout": layout_commands(_on_document),
     "&View": [
         _on_document("zoom_in", "Zoom &In", lambda w: w.canvas.zoom_in(), ("Ctrl++", "Ctrl+=")),
         _on_document("zoom_out", "Zoom &Out", lambda w: w.canvas.zoom_out(), ("Ctrl+-",)),
         _on_document("zoom_reset", "&Actual Size", lambda w: w.canvas.set_zoom(1.0), ("Ctrl+1",)),
         _on_document("fit", "&Fit to Window", lambda w: w.canvas.fit(), ("Ctrl+0",), "fit"),
-        _on_document(
-            "arrange", "A&rrange All", lambda w: w.canvas.arrange_all(), ("Ctrl+L",), "arrange"
-        ),
         None,
         # The canvas takes Enter and Backspace itself; fields need them too.
         _on_document(
@@ -234,8 +241,9 @@ MENUS: dict[str, list[Command | None]] = {
             "Go O&ut",
             lambda w: w.session.leave(),
             ("Alt+Up",),
-            applies=lambda w: w.session.bodies,
+            applies=lambda w: w.session.trail[1:],
         ),
+        _on_document("group", "Group by &Name", lambda w: w.session.toggle_groups(), ("Ctrl+G",)),
         None,
     ],
     "&Run": [
@@ -301,4 +309,24 @@ TOOLBAR = (
     "run",
     "cancel",
 )
-CANVAS_MENU = ("add", None, *(each.name for each in CLIPBOARD), None, "delete", "join", "rename", "bypass", None, "upstream", "downstream", "wire_start", "wire_end", None, "enter", "leave", None, "fit", "arrange")
+CANVAS_MENU = (
+    "add",
+    None,
+    *(each.name for each in CLIPBOARD),
+    None,
+    "delete",
+    "join",
+    "rename",
+    "bypass",
+    None,
+    "upstream",
+    "downstream",
+    "wire_start",
+    "wire_end",
+    None,
+    "enter",
+    "leave",
+    None,
+    "fit",
+    "arrange",
+)

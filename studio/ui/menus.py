@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu, QToolBar, QToolButton
+from PySide6.QtWidgets import QMenu, QToolBar, QToolButton, QWidget
 
 from studio.ui.actions import CANVAS_MENU, MENUS, NEW_MENU, TOOLBAR, Command
 from studio.ui.appearance import choose_theme, chosen_theme
@@ -43,6 +43,10 @@ class Menus:
             self.by_title["&Window"].insertMenu(self.commands["reset_layout"], menu)
         self._list_themes()
         self.toolbar = self._build_toolbar()
+
+    def attach(self, canvas: QWidget) -> None:
+        """Lend it the keys that work only there."""
+        canvas.addActions([self.commands[each.name] for each in _commands() if each.on_canvas])
 
     def refresh(self) -> None:
         for command in _commands():
@@ -80,6 +84,8 @@ class Menus:
             action.setIcon(
                 icon(command.icon, THEME.success if command.name == "run" else THEME.text)
             )
+        if command.on_canvas:
+            action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
         label, keys = label_of(action), keys_of(action)
         action.setIconText(label)
         action.setToolTip(f"{label} ({keys})" if keys else label)

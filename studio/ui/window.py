@@ -94,6 +94,7 @@ class MainWindow(QMainWindow):
         """In a new tab."""
         new = Workspace(loaded, self)
         self._pages.addWidget(new.canvas)
+        self.menus.attach(new.canvas)
         self._listen_to(new)
         with QSignalBlocker(self.tabs):
             self.tabs.add(new)

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, QPoint, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
 from studio.document import Document
+from studio.document.group_scopes import top_level
 from studio.document.layout import host_of
 from studio.graph import Array, LayerId, OpId
 from studio.ops import Op
@@ -17,13 +18,17 @@ from studio.progress import Progress
 from studio.rewrite import Edit
 from studio.ui.breadcrumb import Breadcrumb
 from studio.ui.canvas import Canvas, Prepared, prepare
+from studio.ui.canvas.annotating import delete_annotation
+from studio.ui.finding import layer_choices
+from studio.ui.fixing import Fixer
+from studio.ui.panels.costs import CostsPanel
 from studio.ui.panels.inputs import InputsPanel
 from studio.ui.panels.inspector import Inspector
 from studio.ui.panels.palette import Palette
 from studio.ui.panels.problems import ProblemsPanel
 from studio.ui.picker import Choice, Picker
 from studio.ui.runs import Runs
-from studio.ui.search import find_layers, find_ops, listed_ops
+from studio.ui.search import find_ops, listed_ops
 from studio.ui.session import Session
 from studio.ui.tensors import TensorPanel
 from studio.ui.theme import category_icon
@@ -32,8 +37,6 @@ from studio.ui.wiring_tools import WiringTools
 if TYPE_CHECKING:
     from studio.ui.surgery.dialog import SurgeryDialog
     from studio.ui.surgery.outline import Outline
-
-_MAX_FOUND_LAYERS = 100
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,13 @@ class Loaded:
     ops: list[Op]
     inputs: dict[str, Array] = field(default_factory=dict)
     runs: bool = False  # at once
+    top: Shown | None = None  # what `scene` shows, if not the document as it is
 
     @staticmethod
     def of(document: Document, progress: Progress) -> Loaded:
         """Call this on the loading thread."""
-        return Loaded(document, prepare(document.analysis, progress), listed_ops(document.analysis))
+        top, ops = top_level(document), listed_ops(document.analysis)
+        return Loaded(document, prepare(top.analysis, progress), ops, top=top)
 
 
 class Workspace(QObject):
@@ -60,7 +65,7 @@ class Workspace(QObject):
         self.document = loaded.document
         self._ops = loaded.ops
         self._dialog: SurgeryDialog | None = None
-        self.session = Session(self.document, self)
+        self.session = Session(self.document, self, loaded.top)
         self.runs = Runs(self.session)
         for name, array in loaded.inputs.items():
             self.runs.set_source(name, array)
@@ -70,8 +75,10 @@ class Workspace(QObject):
         self.wiring = WiringTools(self.canvas, self.picker, loaded.ops)
         self.session.changed.connect(self.picker.dismiss)  # its choices may name what is gone
         self.palette = Palette(loaded.ops)
-        self.problems = ProblemsPanel(self.session)
-        self.inspector = Inspector(self.session)
+        self.fixer = Fixer(self.session, self.canvas)
+        self.costs = CostsPanel(self.session)
+        self.problems = ProblemsPanel(self.session, self.fixer)
+        self.inspector = Inspector(self.session, self.fixer)
         self.inputs = InputsPanel(self.session, self.runs)
         self.tensors = TensorPanel(self.session, self.runs)
         self.canvas.add_requested.connect(self.ask_for_op)
@@ -127,23 +134,13 @@ class Workspace(QObject):
         self.picker.ask("Insert a layer at the selection" if splices else "Add a layer", search, at)
 
     def ask_for_layer(self) -> None:
-        model = self.session.model
-
-        def search(query: str) -> list[Choice]:
-            return [
-                Choice(
-                    category_icon(model.op(layer).category.name),
-                    layer.name,
-                    model.op(layer).title(layer),
-                    partial(self.reveal, layer.id),
-                )
-                for layer in find_layers(query, model, _MAX_FOUND_LAYERS)
-            ]
-
+        search = partial(layer_choices, self.session)
         self.picker.ask("Find a layer by name, op or tensor", search, None)
 
     def delete(self) -> None:
-        if wire := self.session.selected_wire:
+        if self.canvas.selected_annotation:
+            delete_annotation(self.canvas.stage)
+        elif wire := self.session.selected_wire:
             self.session.edit("Delete Wire", lambda edit: edit.disconnect(wire))
         else:
             self.session.edit("Delete", partial(self._remove_selection, join=False))
@@ -171,11 +168,11 @@ class Workspace(QObject):
         self._dialog = None
 
     def _show_applied(self, outline: Outline) -> None:
-        proposal, model = outline.proposal, self.session.model
+        proposal, model = outline.proposal, self.session.real.analysis
         added = sorted(proposal.changes.added)
         if nodes := [key for key in added if host_of(model, key) is None]:
-            self.session.reveal(nodes[0])
-            self.session.select(nodes)
+            self.session.go_to(nodes[0])
+            self.session.select(n for n in map(self.session.node_of, nodes) if n is not None)
         elif proposal.changes.removed and not self.session.selection:
             self.canvas.show_start()
         self.operated.emit(" · ".join([proposal.label, *proposal.notes[:1]]))
@@ -191,12 +188,10 @@ class Workspace(QObject):
         self.canvas.setFocus()
 
     def reveal(self, layer: LayerId) -> None:
-        if layer in self.session.model.network.layers:
-            self.session.reveal(layer)
+        self.session.go_to(layer)
 
     def reveal_outermost(self, layer: LayerId) -> None:
-        self.session.leave_to(0)
-        self.reveal(layer)
+        self.session.go_to(layer, ())
 
 
 def finish_typing() -> None:

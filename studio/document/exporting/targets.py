@@ -61,8 +61,8 @@ def export_snapshot(
     opset: int | None = None,
 ) -> ExportReport:
     """With `outputs`, only what those tensors need is written."""
-    model = snapshot.model
-    target = _choose(model, path, to, opset)
+    target = _choose(snapshot.model, path, to, opset)
+    model = snapshot.model if target.name == "project" else snapshot.model.without_bypassed()
     if opset is not None and not target.takes_opset:
         raise StudioError(f"Only ONNX, IR v10 and IR v11 have opsets; {target.title} has none.")
     if with_lengths and not target.takes_lengths:

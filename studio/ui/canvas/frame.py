@@ -6,13 +6,16 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
+from studio.graph.bypassed import is_bypassed
 from studio.ui.canvas import inks
+from studio.ui.canvas.annotation_painter import paint_annotations
 from studio.ui.canvas.camera import SHAPE_ZOOM, TEXT_ZOOM, Camera, rect_of
 from studio.ui.canvas.lettering import Style, write
 from studio.ui.canvas.node_painter import NodePainter
 from studio.ui.canvas.stage import Stage
 from studio.ui.canvas.wire_painter import WirePainter
 
+_BYPASSED_OPACITY = 0.4
 _GRID_PITCH = 32
 _MIN_GRID_PIXELS = 22
 _LABEL_REACH = 200, 60  # how far from its node a label can be
@@ -37,6 +40,7 @@ def paint_frame(painter: QPainter, stage: Stage) -> None:
         stage.overview.paint(painter, camera, [*stage.tints.batches, *marked[::-1], selected])
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setTransform(camera.transform, combine=True)
+    paint_annotations(painter, stage)
     wires = WirePainter(painter, stage, stage.selected)
     if camera.zoom >= SHAPE_ZOOM:
         _paint_diagram(painter, stage, wires)
@@ -69,13 +73,15 @@ def _paint_diagram(painter: QPainter, stage: Stage, wires: WirePainter) -> None:
     seen = view.grown(12, 12)
     for layer in sorted(near, key=lambda layer: (layer in stage.selected, layer)):
         if near[layer].overlaps(seen):
+            painter.setOpacity(_BYPASSED_OPACITY if is_bypassed(stage.model.network, layer) else 1)
             nodes.paint(layer)
+    painter.setOpacity(1)
+    wires.bypass_tags(near)
 
 
 def _paint_marks(painter: QPainter, stage: Stage, wires: WirePainter) -> None:
     marks = stage.marks
-    if marks.draft:
-        wires.stroke(marks.draft, inks.ACCENT, 2, dashed=marks.hover.port is None)
+    wires.gesture()
     if stage.camera.zoom >= TEXT_ZOOM:
         wires.port_names()
     painter.setPen(inks.pen(inks.ACCENT, 1 / stage.camera.zoom))

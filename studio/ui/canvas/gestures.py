@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from PySide6.QtCore import QPointF
 
 from studio.document.layout import Box
+from studio.document.layout.annotations import store
+from studio.document.layout.direction import turned
 from studio.graph import LayerId, OutputPort, Position
 from studio.rewrite import Edit
+from studio.ui.canvas.inserting import Insertion, clear_of_others
 from studio.ui.canvas.stage import Hit, Stage
 
-_MAX_LIVE_NODES = 150  # more than these are dragged as outlines
+MAX_LIVE_NODES = 150  # more than these are dragged as outlines
 _SNAP_PIXELS = 7
 
 
@@ -80,6 +83,7 @@ class Move(Gesture):
         self._homes: dict[LayerId, Box] = {}
         self._columns: list[float] = []
         self._offset = 0.0, 0.0
+        self._insertion: Insertion | None = None
         # A press on what is selected may be the start of dragging it all, so it changes nothing.
         if self._extends:
             stage.session.select([*stage.session.selection, layer])
@@ -98,35 +102,64 @@ class Move(Gesture):
             self._pick_up()
         camera = self.stage.camera
         x, y = camera.to_diagram(to)
-        across = round(x - self.origin[0])
-        home = self._homes[self._node].centre[0]
+        sideways = self.stage.diagram.across
+        across, along = turned((round(x - self.origin[0]), round(y - self.origin[1])), sideways)
+        home = self._column_of(self._node, self._homes[self._node])
         aligned = min(
             (x - home for x in self._columns), key=lambda x: abs(x - across), default=across
         )
         snaps = abs(aligned - across) * camera.zoom <= _SNAP_PIXELS
-        self._offset = aligned if snaps else across, round(y - self.origin[1])
-        if len(self._homes) <= _MAX_LIVE_NODES:
+        self._offset = turned((aligned if snaps else across, along), sideways)
+        if self._insertion:
+            self._insertion.aim(self._homes[self._node].moved(*self._offset))
+            self._show(self._destinations())
+            self._insertion.preview()
+        elif len(self._homes) <= MAX_LIVE_NODES:
             self._show(self._destinations())
         else:
             self.stage.marks.ghosts = [self._outline.moved(*self._offset)]
 
     def drop(self) -> None:
-        self.stage.session.edit("Move", lambda edit: move_all(edit, self._destinations()))
+        wire = self._insertion.wire if self._insertion else None
+
+        def change(edit: Edit) -> None:
+            move_all(edit, self._destinations())
+            if wire:
+                edit.splice(self._node, wire)
+                move_all(edit, clear_of_others(self.stage, self._node, wire))
+
+        if not self.stage.session.edit("Splice" if wire else "Move", change):
+            self.cancel()
 
     def cancel(self) -> None:
-        if len(self._homes) <= _MAX_LIVE_NODES:
+        if len(self._homes) <= MAX_LIVE_NODES:
             self._show(self.stage.model.network.positions)
 
     def _pick_up(self) -> None:
         diagram, network = self.stage.diagram, self.stage.model.network
         nodes = {self._node, *map(diagram.node_of, self.stage.selected)}
         self._homes = {layer: diagram.nodes.boxes[layer] for layer in nodes}
+        self._insertion = Insertion.of(self.stage, self._node) if len(nodes) == 1 else None
         self._outline = Box.union(self._homes.values())
         # Lining up with a neighbour makes the wire to it straight.
         wired = {*network.predecessors(self._node), *network.successors(self._node)} - nodes
         self._columns = [
-            diagram.nodes.boxes[key].centre[0] for key in wired if key in diagram.faces
+            self._column_of(key, diagram.nodes.boxes[key]) for key in wired if key in diagram.faces
         ]
+
+    def _column_of(self, layer: LayerId, box: Box) -> float:
+        diagram = self.stage.diagram
+        return box.turned(diagram.across).centre[0] + diagram.faces[layer].spine
+
+    def _put_down(self, edit: Edit) -> None:
+        """Nodes that are brought into a frame from outside join it."""
+        centres, annotations = self._destinations(), self.stage.diagram.annotations
+        move_all(edit, centres)
+        for key, box in annotations.boxes.items():
+            frame = annotations.items[key]
+            enters = box.contains(centres[self._node]) and not box.contains(self.origin)
+            if enters and frame.is_frame and centres.keys().isdisjoint(frame.members):
+                store(edit, [frame._replace(members=(*frame.members, *sorted(centres)))])
 
     def _destinations(self) -> dict[LayerId, Position]:
         return {layer: box.moved(*self._offset).centre for layer, box in self._homes.items()}

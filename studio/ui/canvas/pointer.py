@@ -4,11 +4,14 @@ from PySide6.QtCore import QObject, QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QApplication
 
+from studio.ui.canvas.annotating import MoveAnnotation, annotation_at
+from studio.ui.canvas.cutting import Cut
 from studio.ui.canvas.gestures import BoxSelect, Gesture, Move, Pan
 from studio.ui.canvas.hits import hit_at
 from studio.ui.canvas.stage import Hit, Marks, Stage
 from studio.ui.canvas.wiring import Wiring
 
+_Key = Qt.KeyboardModifier
 _EDGE = 20  # pixels from the border within which a drag scrolls
 _MAX_SCROLL_STEP = 28
 _SCROLL_INTERVAL_MS = 16
@@ -20,6 +23,7 @@ class Pointer(QObject):
     def __init__(self, stage: Stage, parent: QObject) -> None:
         super().__init__(parent)
         self.space_held = False
+        self.knife_armed = False
         self._stage = stage
         self._gesture: Gesture | None = None
         self._button = Qt.MouseButton.NoButton
@@ -34,6 +38,8 @@ class Pointer(QObject):
             return Qt.CursorShape.ClosedHandCursor
         if self.space_held:
             return Qt.CursorShape.OpenHandCursor
+        if self.knife_armed or isinstance(self._gesture, Cut):
+            return Qt.CursorShape.CrossCursor
         wiring = self._stage.marks.hover.port or self._stage.marks.draft
         return Qt.CursorShape.CrossCursor if wiring else Qt.CursorShape.ArrowCursor
 
@@ -79,6 +85,10 @@ class Pointer(QObject):
     def cancel(self) -> bool:
         """Whether there was a gesture."""
         gesture = self._gesture
+        if self.knife_armed and not gesture:
+            self.knife_armed = False
+            self.changed.emit()
+            return True
         if gesture:
             self._let_go()
             gesture.cancel()
@@ -89,6 +99,11 @@ class Pointer(QObject):
         stage, start, button = self._stage, event.position(), event.button()
         if button == Qt.MouseButton.MiddleButton or self.space_held:
             return Pan(stage, start)
+        held = event.modifiers()
+        left_cuts = self.knife_armed or held == _Key.ControlModifier | _Key.AltModifier
+        if left_cuts if button == Qt.MouseButton.LeftButton else held == _Key.ControlModifier:
+            self.knife_armed = False
+            return Cut(stage, start)
         if button != Qt.MouseButton.LeftButton:
             return None
         control = Qt.KeyboardModifier.ControlModifier in event.modifiers()
@@ -98,6 +113,8 @@ class Pointer(QObject):
             return Wiring(stage, start, hit.port)
         if hit.layer is not None:
             return Move(stage, start, hit.layer, toggles=control, adds=shift)
+        if not (shift or control) and (item := annotation_at(stage, start)):
+            return MoveAnnotation(stage, start, item)
         return BoxSelect(stage, start) if shift or control else Pan(stage, start, hit)
 
     def _let_go(self) -> None:

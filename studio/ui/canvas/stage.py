@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from studio.document import Changed
+from studio.document.fitting import Judge
+from studio.document.group_scopes import real_of
 from studio.document.layout import Box, Diagram
 from studio.document.layout.curves import Route
 from studio.document.node_groups import predictions
-from studio.graph import Connection, Diagnostic, LayerId, Port, Severity
+from studio.graph import Connection, Diagnostic, LayerId, Port, Position, Severity
 from studio.ops import Analysed
 from studio.progress import Progress, silent
 from studio.ui.canvas.camera import Camera
@@ -47,6 +49,10 @@ class Marks:
     draft: Route | None = None  # the wire that is being drawn
     seeking: type[Port] | None = None  # the kind of port that it needs
     lifted: Connection | None = None  # hidden, since the draft stands for it
+    judge: Judge | None = None  # of the ports that it could end at
+    detour: list[Route] = field(default_factory=list)  # through a node that is held over `lifted`
+    stroke: list[Position] = field(default_factory=list)  # of the knife
+    doomed: set[Connection] = field(default_factory=set)  # what it has crossed
     selection_box: Box | None = None
     ghosts: list[Box] = field(default_factory=list)  # where nodes would land
 
@@ -60,8 +66,11 @@ class Stage:
         self.camera = Camera()
         self.marks = Marks()
         self.tints = Tints()
+        self.problems_version = 0
         self.is_picture = False  # which has whole names and no grid
         self.revealed: Port | None = None
+        # Places that the user did not choose. A node that is at one may be pushed aside.
+        self.unchosen: set[tuple[LayerId, Position]] = set()
         self.selected = frozenset(session.selection)
         self._problems: list[Diagnostic] | None = None
         self._predictions: set[LayerId] | None = None
@@ -83,8 +92,8 @@ class Stage:
     @property
     def predictions(self) -> set[LayerId]:
         if self._predictions is None:
-            outermost = self.scope is self.session.document
-            self._predictions = predictions(self.model) if outermost else set()
+            outermost = real_of(self.scope) is self.session.document
+            self._predictions = predictions(self.session.document.analysis) if outermost else set()
         return self._predictions
 
     def troubled(self, severity: Severity) -> list[LayerId]:
@@ -95,6 +104,7 @@ class Stage:
 
     def forget_problems(self) -> None:
         self._problems = None
+        self.problems_version += 1
 
     def forget_labels(self) -> None:
         self.labels = Labels(self.diagram)
@@ -102,4 +112,5 @@ class Stage:
     def _store_automatic_positions(self) -> None:
         chosen, self.diagram.automatic = self.diagram.automatic, {}
         if chosen:
+            self.unchosen.update(chosen.items())
             self.scope.place(chosen)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from studio.document.group_levels import STAND_INS
 from studio.graph import Connection, Diagnostic, InputPort, LayerId, OutputPort, Port
+from studio.graph.bypassed import is_bypassed
 from studio.ops import Analysed
 from studio.ui.canvas.stage import Hit
 from studio.ui.session import Session
@@ -29,7 +31,9 @@ def describe(session: Session, hit: Hit) -> str:
         lines = [_port_line(model, port)]
         lines += _problem_lines(p for p in session.problems_of(port.layer) if p.where == port)
     elif hit.layer is not None:
-        lines = _layer_lines(model, hit.layer) + _problem_lines(session.problems_of(hit.layer))
+        lines = _layer_lines(model, hit.layer)
+        lines += ["Double-click to go inside."] * session.is_group(hit.layer)
+        lines += _shortened(_problem_lines(session.problems_of(hit.layer)))
     return "\n".join(filter(None, lines))
 
 
@@ -50,10 +54,20 @@ def _port_line(model: Analysed, port: Port) -> str:
 
 def _layer_lines(model: Analysed, key: LayerId) -> list[str]:
     layer = model.network.layers[key]
-    what = ", ".join(filter(None, [str(layer.op), model.op(layer).summary(layer)]))
+    what = ", ".join(
+        filter(
+            None,
+            [
+                layer.op.name if layer.op in STAND_INS else str(layer.op),
+                model.op(layer).summary(layer),
+            ],
+        )
+    )
     ports: list[Port] = [wire.target for wire in model.network.incoming(key)]
     ports += layer.outputs
     lines = [layer.name, what, *_shortened([_port_line(model, port) for port in ports])]
+    if is_bypassed(model.network, key):
+        lines.append("Bypassed: its consumers read its input. Select it and press M to end that.")
     return [*lines, "Double-click to go inside."] if layer.bodies else lines
 
 

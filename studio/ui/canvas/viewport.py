@@ -1,5 +1,7 @@
 """The canvas as a viewer: painting, scrolling and zooming."""
 
+from operator import itemgetter
+
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QInputDevice,
@@ -14,6 +16,7 @@ from PySide6.QtWidgets import QWidget
 
 from studio.document.layout import Box
 from studio.document.layout.curves import midpoint
+from studio.document.layout.direction import turned
 from studio.graph import Connection, LayerId, Port, Position
 from studio.ui.canvas.camera import MARGIN, MAX_ZOOM, READABLE_ZOOM, rect_of
 from studio.ui.canvas.frame import paint_frame
@@ -63,6 +66,11 @@ class Viewport(QWidget):
         return self._camera.to_widget(self._wire_point(connection)).toPoint()
 
     @property
+    def stage(self) -> Stage:
+        """That of the network or body in view."""
+        return self._stage
+
+    @property
     def zoom(self) -> float:
         return self._camera.zoom
 
@@ -85,22 +93,25 @@ class Viewport(QWidget):
         self._look(outline.centre, self._camera.middle, self._camera.zoom_to_fit(outline))
 
     def show_start(self) -> None:
-        """The whole graph if it stays readable, else its top."""
+        """The whole graph if it stays readable, else its start."""
         camera, outline = self._camera, self._outline()
-        if camera.zoom_to_fit(outline) >= _MIN_WHOLE_ZOOM:
+        nodes, across = self._stage.diagram.nodes, self._stage.diagram.across
+        if not nodes.boxes or camera.zoom_to_fit(outline) >= _MIN_WHOLE_ZOOM:
             self.fit()
         else:
-            nodes = self._stage.diagram.nodes
-            height = camera.size.height() / _START_ZOOM
-            first_screen = Box.union(
-                nodes.within(outline._replace(bottom=outline.top + height)).values()
-            )
+            # Worked out as for a flow downwards.
+            outline = outline.turned(across)
+            middle, half_depth = turned((camera.middle.x(), camera.middle.y()), across)
+            top_left = itemgetter(0, 1) if across else itemgetter(1, 0)
+            first = min(nodes.boxes.values(), key=top_left).turned(across)
+            depth = 2 * half_depth / _START_ZOOM
+            screen = outline._replace(bottom=first.top + depth).turned(across)
+            first_screen = Box.union(nodes.within(screen).values()).turned(across)
             # As near the middle of all that as keeps the first node in view.
-            first = min(nodes.boxes.values(), key=lambda box: (box.top, box.left))
-            leeway = max((camera.middle.x() - MARGIN) / _START_ZOOM - first.width / 2, 0)
+            leeway = max((middle - MARGIN) / _START_ZOOM - first.width / 2, 0)
             shift = min(max(first_screen.centre[0] - first.centre[0], -leeway), leeway)
-            top = first.centre[0] + shift, outline.top
-            self._look(top, QPointF(camera.middle.x(), MARGIN), _START_ZOOM)
+            top = first.centre[0] + shift, max(outline.top, first.top - depth / 3)
+            self._look(turned(top, across), QPointF(*turned((middle, MARGIN), across)), _START_ZOOM)
         self._camera.at_start = True
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -170,7 +181,7 @@ class Viewport(QWidget):
 
     def _outline(self) -> Box:
         outline = self._stage.diagram.outline() or Box.at((0, 0), 1, 1)
-        return outline._replace(top=outline.top - _CRUMB_ROOM * bool(self._stage.session.bodies))
+        return outline._replace(top=outline.top - _CRUMB_ROOM * bool(self._stage.session.trail[1:]))
 
     def _scroll(self, pixels: QPointF) -> None:
         self._camera.pan(pixels)

@@ -14,20 +14,24 @@ from PySide6.QtGui import (
     QHelpEvent,
     QKeyEvent,
     QMouseEvent,
+    QPaintEvent,
 )
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from studio.document import Changed
-from studio.document.layout import arrange
+from studio.document.layout.annotations import Annotation
 from studio.graph import Connection, InputPort, LayerId, OpId, Position
+from studio.ui.canvas import annotating
 from studio.ui.canvas.adding import add_layer, splice_point
-from studio.ui.canvas.gestures import move_all, select_hit
+from studio.ui.canvas.annotation_editor import AnnotationEditor
+from studio.ui.canvas.arranging import Arranger
+from studio.ui.canvas.gestures import select_hit
 from studio.ui.canvas.hits import node_at, wire_near
+from studio.ui.canvas.minimap import Minimap
 from studio.ui.canvas.pointer import Pointer
 from studio.ui.canvas.stage import Hit, Prepared, Stage, prepare
 from studio.ui.canvas.tooltips import describe
 from studio.ui.canvas.viewport import Viewport
-from studio.ui.jobs import Job
 from studio.ui.op_drag import op_from_mime
 from studio.ui.session import Session
 from studio.ui.text import plain_tooltip
@@ -49,7 +53,11 @@ class Canvas(Viewport):
         self._stages = [self._stage]  # one for each scope of the trail, so that each keeps its view
         self._pointer = Pointer(self._stage, self)
         self._pointer.changed.connect(self._refresh)
-        self._arranging: tuple[Stage, int] | None = None  # with the revision that it began from
+        self._arranger = Arranger(self)
+        self._arranger.arranged_all.connect(self.show_start)
+        self.minimap = Minimap(self._stage, self)
+        self._editor = AnnotationEditor(self)
+        session.scope_changed.connect(self._editor.dismiss)
         self._router = QTimer(self)
         self._router.timeout.connect(self._route_some)
         self._routing_queue: list[InputPort] = []
@@ -73,19 +81,52 @@ class Canvas(Viewport):
         at = self._wire_point(wire) if wire else self._camera.to_diagram(self._cursor_or_middle())
         add_layer(self._stage, op, at, splice_point(self._stage))
 
+    def pointed_at(self) -> Position:
+        """Where the cursor is, or the middle of the view if it is elsewhere."""
+        return self._camera.to_diagram(self._cursor_or_middle())
+
+    def arm_knife(self) -> None:
+        """The next drag cuts wires."""
+        self._pointer.knife_armed = True
+        self._refresh()
+
     def cancel_gesture(self) -> bool:
         """Whether there was one to cancel."""
         return self._pointer.cancel()
 
-    def arrange_all(self) -> None:
-        """Lays the whole network out afresh, in the background, as one undo step."""
-        if self._arranging is None:
-            model = self._session.model.snapshot()
-            self._arranging = self._stage, self._session.document.revision
-            job = Job(lambda progress: arrange(model, progress))
-            job.succeeded.connect(self._apply_arrangement)
-            job.failed.connect(self._arrangement_failed)
-            job.start()
+    def arrange_all(self, across: bool | None = None) -> None:
+        """Lays the whole network out afresh, by default in the direction that it has."""
+        self._arranger.start(self._stage, self._stage.diagram.across if across is None else across)
+
+    def arrange_selection(self) -> None:
+        stage = self._stage
+        self._arranger.start(stage, stage.diagram.across, annotating.selected_nodes(stage))
+
+    def has_nodes_selected(self, least: int) -> bool:
+        frame = self.selected_annotation
+        return (
+            len(annotating.selected_nodes(self._stage) if frame else self._session.selection)
+            >= least
+        )
+
+    @property
+    def selected_annotation(self) -> Annotation | None:
+        return annotating.selected_annotation(self._stage)
+
+    def add_frame(self) -> None:
+        annotating.add_frame(self._stage, self._editor)
+
+    def add_note(self) -> None:
+        annotating.add_note(self._stage, self._editor, self._cursor_or_middle())
+        self.update()
+
+    def edit_annotation(self) -> None:
+        annotating.edit_text(self._stage, self._editor, self.selected_annotation)
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        self.minimap.follow(self._stage)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pointer.press(event)
@@ -101,6 +142,11 @@ class Canvas(Viewport):
         hit = self._pointer.hit(event.position())
         if not plain or hit.port or self._pointer.space_held:
             self._pointer.press(event)
+        elif hit.layer is None and (
+            item := annotating.annotation_at(self._stage, event.position())
+        ):
+            self._session.select_annotation(item.key)
+            self.edit_annotation()
         elif hit.label and hit.label.stubs:
             source, target = hit.label.stubs[0]
             self._session.reveal(source if target in hit.label.ports else target)
@@ -115,10 +161,15 @@ class Canvas(Viewport):
                 self.add_requested.emit(event.position().toPoint())
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        if Qt.KeyboardModifier.ControlModifier in event.modifiers():
+            return  # the start or the end of a cutting stroke
         self.cancel_gesture()
         hit = self._pointer.hit(QPointF(event.pos()))
         by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
-        if by_mouse and hit.layer not in self._stage.selected:
+        item = annotating.annotation_at(self._stage, QPointF(event.pos()))
+        if by_mouse and item and hit.layer is None:
+            self._session.select_annotation(item.key)
+        elif by_mouse and hit.layer not in self._stage.selected:
             select_hit(self._stage, hit)
         self.menu_requested.emit(event.globalPos())
 
@@ -206,9 +257,9 @@ class Canvas(Viewport):
         self.update()
 
     def _follow_scope(self) -> None:
-        depth = len(self._session.trail)
-        del self._stages[depth:]
-        if entered := len(self._stages) < depth:
+        trail = self._session.trail
+        self._stages = [stage for stage in self._stages if stage.scope in trail]
+        if entered := len(self._stages) < len(trail):
             self._stages.append(Stage(self._session, prepare(self._session.model)))
         self._pointer.turn_to(self._stages[-1])
         self._turn_to(self._stages[-1])
@@ -237,18 +288,3 @@ class Canvas(Viewport):
         if not wires.unrouted:
             self._router.stop()
             self.update()
-
-    def _apply_arrangement(self, positions: dict[LayerId, Position]) -> None:
-        assert self._arranging
-        (stage, revision), self._arranging = self._arranging, None
-        if stage is not self._stage:
-            return
-        if revision != self._session.document.revision:
-            self.arrange_all()
-            return
-        self._session.edit("Arrange", lambda edit: move_all(edit, positions))
-        self.show_start()
-
-    def _arrangement_failed(self, error: Exception) -> None:
-        self._arranging = None
-        raise error

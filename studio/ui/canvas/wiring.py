@@ -1,7 +1,10 @@
 """The gesture that draws, moves and removes wires."""
 
+import math
+
 from PySide6.QtCore import QPointF
 
+from studio.document.fitting import Judge
 from studio.document.layout import Box, face_of, host_of
 from studio.document.layout.placement import free_spot
 from studio.document.layout.routing import direct_route
@@ -28,6 +31,7 @@ class Wiring(Gesture):
         self._seeking = InputPort if isinstance(self._anchor, OutputPort) else OutputPort
         self._found: Port | None = None
         self._point = self.origin
+        self._judge = Judge(stage.model, self._anchor)
 
     def click(self) -> None:
         select_hit(self.stage, Hit(port=self._pressed))
@@ -37,16 +41,23 @@ class Wiring(Gesture):
         self._point = self.stage.camera.to_diagram(to)
         found = self._found = self._port_in_reach()
         ends = diagram.port_point(self._anchor), diagram.port_point(found) if found else self._point
-        marks.draft = direct_route(*(ends if self._seeking is InputPort else ends[::-1]))
+        marks.draft = direct_route(
+            *(ends if self._seeking is InputPort else ends[::-1]), diagram.across
+        )
         marks.seeking, marks.lifted = self._seeking, self._lifted
+        marks.judge = self._judge
         marks.hover = Hit(found.layer, found) if found else Hit()
 
     def drop(self) -> None:
         session = self.stage.session
         if self._found is None:
             # Letting go on a node that has no room for the wire is a miss, not a wish to cut it.
-            if self._lifted and node_at(self.stage, self._point) is None:
+            if node_at(self.stage, self._point) is not None:
+                return
+            if self._lifted:
                 session.edit("Disconnect", self._disconnect)
+            elif math.dist(self._point, self.origin) * self.stage.camera.zoom > _SNAP_PIXELS:
+                session.wire_dropped.emit(self._anchor, self._point)
         elif self._found != self._pressed:
             session.edit("Reconnect" if self._lifted else "Connect", self._connect)
 
