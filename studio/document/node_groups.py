@@ -7,6 +7,8 @@ from studio.rewrite import Edit
 
 GROUPS = "groups"  # the attribute that lists all but the output group
 OUTPUT = "output"  # its members are those that feed an Output layer
+# Where layers have no attribute for it: the network's property with each group's layer ids.
+TABLE = "node_groups"
 NAMES = ("feature", "label", "criterion", "evaluation", OUTPUT)
 
 
@@ -21,6 +23,14 @@ def groups_of(model: Analysed, layer: Layer) -> tuple[str, ...]:
     users = model.network.successors(layer.id)
     is_output = any(model.op(user).kind is Kind.OUTPUT for user in users)
     return (*layer.attributes.get(GROUPS, ()), *[OUTPUT] * is_output)
+
+
+def is_member(model: Analysed, layer: Layer, group: str) -> bool:
+    """In any dialect."""
+    if group == OUTPUT:
+        return any(model.op(key).kind is Kind.OUTPUT for key in model.network.successors(layer.id))
+    listed = model.network.properties.get(TABLE, {}).get(group, ())
+    return layer.id in listed or group in groups_of(model, layer)
 
 
 def set_membership(edit: Edit, layer: LayerId, group: str, member: bool) -> None:

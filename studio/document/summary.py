@@ -15,11 +15,11 @@ def parameter_count(model: Analysed) -> int:
         for layer in network.layers.values():
             pending += layer.bodies.values()
             if model.op(layer).kind is Kind.CONSTANT:
-                count += sum(tensor.count for tensor in _parameters(model, network, layer))
+                count += sum(tensor.count for tensor in parameters_of(model, network, layer))
     return count
 
 
-def _parameters(model: Analysed, network: Network, constant: Layer) -> Iterator[Tensor]:
+def parameters_of(model: Analysed, network: Network, constant: Layer) -> Iterator[Tensor]:
     users = ((network[to.layer], to.slot) for _, to in network.outgoing(constant.id))
     is_weights = any(model.op(user).role(user, slot) is Role.WEIGHTS for user, slot in users)
     for value in constant.attributes.values():

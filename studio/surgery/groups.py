@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from studio.document import Document
-from studio.document.node_groups import GROUPS, NAMES, OUTPUT, has_groups, set_membership
+from studio.document.node_groups import GROUPS, NAMES, OUTPUT, TABLE, has_groups, set_membership
 from studio.errors import EditError
 from studio.graph import Layer, LayerId, LayerRef, Transaction
 from studio.ops import Analysed, Kind
@@ -11,8 +11,6 @@ from studio.rewrite import Edit
 from studio.surgery.lookup import find_layer, model_of
 from studio.surgery.operation import Draft, operation
 
-# Where layers have no attribute for it: the network's property with each group's layer ids.
-_PROPERTY = "node_groups"
 _OLD_SPELLINGS = {"criteria": "criterion", "eval": "evaluation"}
 
 
@@ -28,7 +26,7 @@ def node_groups(source: Document | Analysed) -> dict[str, list[Layer]]:
     model = model_of(source)
     network = model.network
     members: dict[str, list[LayerId]] = {name: [] for name in NAMES}
-    for group, keys in network.properties.get(_PROPERTY, {}).items():
+    for group, keys in network.properties.get(TABLE, {}).items():
         members[group_name(group)] += (key for key in keys if key in network.layers)
     for layer in network:
         if has_groups(model, layer):
@@ -71,7 +69,7 @@ def set_members(
             if member != (group in edit.layer(layer).attributes.get(GROUPS, ())):
                 set_membership(edit, layer.id, group, member)
         else:
-            table = dict(edit.network.properties.get(_PROPERTY, {}))
+            table = dict(edit.network.properties.get(TABLE, {}))
             keys = set(table.get(group, ()))
             table[group] = tuple(sorted(keys | {layer.id} if member else keys - {layer.id}))
-            edit.set_property(_PROPERTY, {name: ids for name, ids in table.items() if ids} or None)
+            edit.set_property(TABLE, {name: ids for name, ids in table.items() if ids} or None)

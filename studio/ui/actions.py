@@ -65,6 +65,12 @@ def _close_tab(window: MainWindow) -> None:
         window.close_tab(window.workspace)
 
 
+def _choose_provider(workspace: Workspace) -> None:
+    from studio.ui.providers import ProviderChooser
+
+    ProviderChooser(workspace)
+
+
 def _compare(window: MainWindow) -> None:
     from studio.ui.diff.window import choose_and_compare
 
@@ -254,6 +260,7 @@ MENUS: dict[str, list[Command | None]] = {
             lambda w: w.document.reset_state(),
             applies=lambda w: w.document.analysis.dialect.has_state,
         ),
+        _on_document("provider", "Execution &Provider…", _choose_provider),
         Command("cancel", "&Cancel\tEsc", lambda w: w.cancel(), (), "stop", lambda w: w.busy),
     ],
     "&Window": [

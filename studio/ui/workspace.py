@@ -95,6 +95,7 @@ class Workspace(QObject):
             "Inspector": self.inspector,
             "Inputs": self.inputs,
             "Tensors": self.tensors,
+            "Costs": self.costs,
         }
 
     def run(self) -> None:

@@ -3,11 +3,14 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
+from studio.document.group_levels import STAND_INS
 from studio.document.scopes import BodyScope
 from studio.document.summary import parameter_count
 from studio.graph import Connection, OutputPort
 from studio.ops import Analysed, Kind
+from studio.ui.fixing import Fixer
 from studio.ui.panels.form import Form
+from studio.ui.panels.group_form import group_page, stand_in_page
 from studio.ui.panels.layer_form import LayerForm
 from studio.ui.session import Session
 from studio.ui.text import counted, plain_label
@@ -16,9 +19,9 @@ _MAX_TERMINAL_ROWS = 20
 
 
 class Inspector(QScrollArea):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, fixer: Fixer) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._fixer = session, fixer
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         session.selection_changed.connect(self._refresh)
@@ -40,17 +43,24 @@ class Inspector(QScrollArea):
             return
         self._shown_layer = session.current
         scrolled = self.verticalScrollBar().value() if same_layer else 0
-        if session.current is not None:
-            self._replace(LayerForm(session, session.current))
+        if session.level and session.current is not None and self._is_stand_in(session.current):
+            self._replace(stand_in_page(session, session.level, session.current))
+        elif session.current is not None:
+            self._replace(LayerForm(session, session.current, self._fixer))
         elif session.selection:
             self._replace(Form(counted(len(session.selection), "layer"), "Select one to edit it"))
         elif session.selected_wire:
             self._replace(self._wire_page(session.selected_wire))
+        elif session.level and session.level.chain:
+            self._replace(group_page(session.level, session.level.chain[-1]))
         elif session.bodies:
             self._replace(self._body_page(session.bodies[-1]))
         else:
             self._replace(self._network_page())
         self.verticalScrollBar().setValue(scrolled)
+
+    def _is_stand_in(self, node: int) -> bool:
+        return self._session.model.network[node].op in STAND_INS
 
     def _replace(self, page: QWidget) -> None:
         # The old page may be in the middle of the signal that led here, and losing the focus

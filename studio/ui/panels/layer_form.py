@@ -18,6 +18,7 @@ from studio.graph import ElementType, InputPort, Layer, LayerId, Port, Role, Sev
 from studio.ops import Attribute, Kind, values
 from studio.rewrite import Edit
 from studio.rewrite.freezing import is_frozen, set_frozen
+from studio.ui.fixing import Fixer
 from studio.ui.panels.editors import (
     ChoiceEditor,
     Editor,
@@ -28,10 +29,12 @@ from studio.ui.panels.editors import (
     make_editor,
     tensor_kind,
 )
+from studio.ui.panels.fix_buttons import FixButtons
 from studio.ui.panels.form import ElidedLabel, Form
+from studio.ui.panels.op_documentation import FoldedText, documentation
 from studio.ui.panels.share_button import ShareButton, ask_to_discard
 from studio.ui.session import Session
-from studio.ui.text import first_paragraph, plain_label, plain_tooltip
+from studio.ui.text import plain_label, plain_tooltip
 
 _MAX_PORT_ROWS = 40
 _OUTPUT_COUNT = Attribute(values.INT, key="count")
@@ -50,7 +53,8 @@ class _Field:
 class LayerForm(Form):
     """`refresh` updates it in place, which keeps the focus, for as long as `structure` holds."""
 
-    def __init__(self, session: Session, layer: LayerId) -> None:
+    def __init__(self, session: Session, layer: LayerId, fixer: Fixer) -> None:
+        self._fixer = fixer
         self._session, self._model, self._id = session, session.model, layer
         self._op = op = self._model.op(layer)
         super().__init__(
@@ -64,6 +68,8 @@ class LayerForm(Form):
         self.problems = plain_label(role="error", wrap=True)
         self.problems.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.add_wide(self.problems)
+        self.fixes = FixButtons(fixer)
+        self.add_wide(self.fixes)
         self._add_field(
             "Name",
             TextEditor(values.STRING, ""),
@@ -80,9 +86,10 @@ class LayerForm(Form):
             self.add_heading("Provenance")
             self.add_row("Made by", origin.made_by)
             self.add_row("Replaces", f"{origin.layer} ({origin.op})")
-        if op.doc:
+        if text := documentation(op):
             self.add_heading("About")
-            self.add_wide(plain_label(first_paragraph(op.doc), "muted", wrap=True))
+            self.about = FoldedText(text)
+            self.add_wide(self.about)
         self.refresh()
 
     @property
@@ -96,7 +103,7 @@ class LayerForm(Form):
         inputs = [(self._is_typed_in(port), self._element_of(port)) for port in layer.inputs]
         feed = feed_of(self._model, self._id)
         ports = inputs, len(layer.output_slots), self._weights()
-        return layer.id, layer.op, feed, editors, tensors, ports
+        return layer.id, layer.op, feed, editors, tensors, ports, self._shows_groups
 
     def refresh(self) -> None:
         problems = self._session.problems_of(self._id)
@@ -105,6 +112,7 @@ class LayerForm(Form):
         has_error = any(item.severity is Severity.ERROR for item in problems)
         self.problems.setProperty("role", "error" if has_error else "warning")
         self.problems.style().polish(self.problems)
+        self.fixes.offer(self._fixer.at(self._id))
         at_fault = {item.attribute for item in problems if item.attribute}
         for field in self._fields:
             field.editor.show(field.read())
@@ -179,14 +187,23 @@ class LayerForm(Form):
             self.share_buttons[name] = ShareButton(self._session, port)
             self.add_row(f"{name} sharing".strip(), self.share_buttons[name])
 
+    @property
+    def _shows_groups(self) -> bool:
+        """Outside CNTK v1, only once the network has groups, since most never will."""
+        has_table = node_groups.TABLE in self._model.network.properties
+        is_node = bool(self._layer.output_slots)
+        return node_groups.has_groups(self._model, self._layer) or (has_table and is_node)
+
     def _add_groups(self) -> None:
         def is_member(group: str) -> bool:
-            return group in node_groups.groups_of(self._model, self._layer)
+            return node_groups.is_member(self._model, self._layer, group)
 
         def write(group: str, edit: Edit, member: bool) -> None:
-            node_groups.set_membership(edit, self._id, group, member)
+            from studio.surgery.groups import set_members
 
-        if node_groups.has_groups(self._model, self._layer):
+            set_members(edit, self._model, group, [self._layer], member)
+
+        if self._shows_groups:
             self.add_heading("Node groups")
             for name in node_groups.NAMES:
                 editor = make_editor(_MEMBER, False)

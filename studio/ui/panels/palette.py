@@ -13,6 +13,18 @@ from studio.ui.text import first_paragraph, plain_tooltip
 from studio.ui.theme import THEME, category_icon, icon
 
 _OPEN_AT_FIRST = (Category.IO, Category.LAYER)
+# In lower case, under every dialect's name for them. They lead their families, in this order.
+_COMMON = (
+    "input inputvalue output result const constant parameter learnableparameter",
+    "conv convolution gemm fullyconnected times matmul convtranspose deconvolution dropout",
+    "relu rectifiedlinear sigmoid tanh softmax gelu leakyrelu prelu clip clamp",
+    "maxpool pooling averagepool avgpool globalaveragepool resize interpolate interp",
+    "batchnormalization batchnorminference layernormalization mvn scaleshift",
+    "lstm gru lstmsequence grusequence optimizedrnnstack pastvalue futurevalue",
+    "add plus eltwise sub subtract minus mul multiply elementtimes div divide reducemean reducesum",
+    "reshape flatten concat splice rowstack transpose permute slice split gather cast convert",
+)
+_RANKS = {name: rank for rank, name in enumerate(" ".join(_COMMON).split())}
 
 
 class _OpItem(QTreeWidgetItem):
@@ -59,11 +71,12 @@ class Palette(QWidget):
             self.tree.addTopLevelItems([_OpItem(op) for op in find_ops(query, self._ops)])
             self.tree.setCurrentIndex(self.tree.model().index(0, 0))
             return
+        common_first = sorted(self._ops, key=lambda op: _RANKS.get(op.id.name.lower(), len(_RANKS)))
         for category in dict.fromkeys(op.category for op in self._ops):
             group = QTreeWidgetItem(self.tree, [category.value])
             group.setFlags(Qt.ItemFlag.ItemIsEnabled)
             group.setForeground(0, QColor(THEME.muted))
-            group.addChildren([_OpItem(op) for op in self._ops if op.category is category])
+            group.addChildren([_OpItem(op) for op in common_first if op.category is category])
             group.setExpanded(category in _OPEN_AT_FIRST)
 
     def _choose(self, item: QTreeWidgetItem | None) -> None:

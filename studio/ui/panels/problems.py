@@ -3,19 +3,21 @@
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtWidgets import QListView, QStackedLayout, QWidget
 
+from studio.document.fixes import Fix
 from studio.graph import Diagnostic, Severity
+from studio.ui.fixing import Fixer
+from studio.ui.panels.fix_buttons import FixDelegate
 from studio.ui.session import Session
 from studio.ui.text import counted, plain_label, plain_tooltip
 from studio.ui.theme import THEME, icon
 
 _ROOT = QModelIndex()
-_COLOURS = {Severity.ERROR: THEME.error, Severity.WARNING: THEME.warning}
 
 
 class _Problems(QAbstractListModel):
-    def __init__(self, session: Session, parent: QWidget) -> None:
+    def __init__(self, session: Session, fixer: Fixer, parent: QWidget) -> None:
         super().__init__(parent)
-        self._session = session
+        self._session, self._fixer = session, fixer
         self.items: list[Diagnostic] = []
 
     def reload(self) -> None:
@@ -23,17 +25,22 @@ class _Problems(QAbstractListModel):
         self.items = self._session.problems()
         self.endResetModel()
 
+    def fixes(self, row: int) -> list[Fix]:
+        return self._fixer.of(self.items[row])
+
     def rowCount(self, parent: QModelIndex | QPersistentModelIndex = _ROOT) -> int:
         return len(self.items)
 
     def data(self, index: QModelIndex | QPersistentModelIndex, role: int = 0) -> object:
         item = self.items[index.row()]
         if role == Qt.ItemDataRole.DecorationRole:
-            return icon(item.severity.value, _COLOURS[item.severity])
+            colour = THEME.error if item.severity is Severity.ERROR else THEME.warning
+            return icon(item.severity.value, colour)
         layer = self._session.model.network.layers.get(-1 if item.layer is None else item.layer)
         text = f"{layer.name}\n{item.message}" if layer else item.message
         if role == Qt.ItemDataRole.ToolTipRole:
-            return plain_tooltip(f"{text}\n{item.hint}".strip())
+            fixes = (f"Fix: {fix.label}" for fix in self.fixes(index.row()))
+            return plain_tooltip("\n".join(filter(None, [text, item.hint, *fixes])))
         if role == Qt.ItemDataRole.DisplayRole:
             # The inspector gives the hint for a layer, but nothing else would for the network.
             return text if layer else f"{text} {item.hint}".strip()
@@ -43,12 +50,13 @@ class _Problems(QAbstractListModel):
 class ProblemsPanel(QWidget):
     counted = Signal(str)  # such as "1 error, 2 warnings"; empty if there is nothing
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, fixer: Fixer) -> None:
         super().__init__()
         self._session = session
-        self._model = _Problems(session, self)
+        self._model = _Problems(session, fixer, self)
         self.list = QListView()
         self.list.setModel(self._model)
+        self.list.setItemDelegate(FixDelegate(fixer, self._model.fixes, self))
         self.list.setWordWrap(True)
         self.list.setResizeMode(QListView.ResizeMode.Adjust)
         self.list.setLayoutMode(QListView.LayoutMode.Batched)
@@ -74,5 +82,4 @@ class ProblemsPanel(QWidget):
         self.counted.emit(", ".join(counted(n, kind.value) for kind, n in counts.items() if n))
 
     def _jump(self, index: QModelIndex) -> None:
-        if (where := self.items[index.row()].where) is not None:
-            self._session.reveal(where)
+        self._session.go_to_problem(self.items[index.row()])
