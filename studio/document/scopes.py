@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from studio.analysis import Analysis, Update
 from studio.document.editable import Changed, Editable
 from studio.graph import ChangeSet, Layer, LayerId, Network, OutputPort, Position, Shape, Values
-from studio.graph.changes import Differences
+from studio.graph.changes import Differences, is_view_key
 from studio.ops import Analysed, Kind
 from studio.rewrite import Edit
 from studio.rewrite.hints import refresh_hints
@@ -71,15 +71,16 @@ class BodyScope:
         body, mine, feeds = self.layer.bodies[self.key], self.network, self.analysis.feeds
         placed = {key: at for key, at in self._automatic.items() if key in body.layers}
         change = ChangeSet(
-            _differences(mine.layers, body.layers),
-            _differences(mine.sources, body.sources),
-            _differences(mine.positions, placed | dict(body.positions)),
+            differences(mine.layers, body.layers),
+            differences(mine.sources, body.sources),
+            differences(mine.positions, placed | dict(body.positions)),
+            differences(mine.properties, body.properties),
         )
         mine.apply(change)
         while mine.next_id < body.next_id:  # a redo brings layers that this copy never made
             mine.allocate_id()
         self._take_analysis()
-        for key in _differences(feeds, self.analysis.feeds).keys() & mine.layers.keys():
+        for key in differences(feeds, self.analysis.feeds).keys() & mine.layers.keys():
             change.layers.setdefault(key, (mine[key], mine[key]))
         return Changed(change, set(mine.layers))
 
@@ -97,7 +98,7 @@ class BodyScope:
             yield edit
             _settle(edit, analysis)
             # Opsets that new layers need belong to the outermost network.
-            needed = dict(edit.changes.properties)
+            needed = {k: ends for k, ends in edit.changes.properties.items() if not is_view_key(k)}
             for key, (before, _) in needed.items():
                 edit.set_property(key, before)
             body, changed = self.network.snapshot(), bool(edit.changes)
@@ -160,6 +161,6 @@ def _settle(edit: Edit, analysis: Analysis) -> None:
             refresh_hints(edit, analysis, update)
 
 
-def _differences(before: Mapping[K, V], after: Mapping[K, V]) -> Differences[K, V]:
+def differences(before: Mapping[K, V], after: Mapping[K, V]) -> Differences[K, V]:
     pairs = {key: (before.get(key), after.get(key)) for key in {*before, *after}}
     return {key: (old, new) for key, (old, new) in pairs.items() if old is not new and old != new}

@@ -75,7 +75,10 @@ def _differ_in_layout(before: Layer | None, after: Layer | None) -> bool:
             return False
         for key, one in old.bodies.items():
             other = new.bodies[key]
-            if (one.sources, one.properties) != (other.sources, other.properties):
+            keys = (k for k in {*one.properties, *other.properties} if not is_view_key(k))
+            if one.sources != other.sources or any(
+                one.properties.get(k) != other.properties.get(k) for k in keys
+            ):
                 return False
             pairs = ((one.layers.get(k), other.layers.get(k)) for k in {*one.layers, *other.layers})
             pending += (pair for pair in pairs if pair[0] is not pair[1])

@@ -334,6 +334,11 @@ CANVAS_MENU = (
     "enter",
     "leave",
     None,
+    "add_frame",
+    "add_note",
+    "colour_note",
+    None,
     "fit",
     "arrange",
+    "arrange_selection",
 )

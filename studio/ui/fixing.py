@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMenu
 
 from studio.document.fixes import Fix, fixes_for, output_fix
 from studio.document.layout import Diagram, face_of
+from studio.document.layout.direction import flows_across
 from studio.document.layout.placement import beside_neighbours
 from studio.document.layout.splicing import make_room
 from studio.graph import Diagnostic, LayerId
@@ -108,7 +109,7 @@ def _place(edit: Edit, model: Analysed, diagram: Diagram, layer: LayerId) -> Non
     users = [nodes.boxes[key] for key in network.successors(layer) if key in nodes.boxes]
     if above and users:
         wanted = users[0].centre[0], users[0].top
-        centre, pushed = make_room(nodes, face, above[0], users, wanted)
+        centre, pushed = make_room(nodes, face, above[0], users, wanted, flows_across(edit.network))
         move_all(edit, {**pushed, layer: centre})
     elif spot := beside_neighbours(network, nodes, layer, face):
         edit.move(layer, spot)

@@ -1,10 +1,11 @@
-"""Automatic layout of a whole network, from top to bottom."""
+"""Automatic layout of a whole network, down or across."""
 
 import math
 from collections.abc import Mapping
 
 from studio.document.layout.boxes import Box
 from studio.document.layout.columns import horizontal_centres
+from studio.document.layout.direction import flows_across, turned
 from studio.document.layout.faces import Face, face_of, host_of
 from studio.document.layout.flow import flow_order
 from studio.document.layout.ordering import order_ranks
@@ -14,7 +15,9 @@ from studio.ops import Analysed
 from studio.progress import Progress, silent, tracked
 
 RANK_GAP = 40
+ACROSS_GAP = 104  # holds a shape
 _EXTRA_ROOM = 22
+_EXTRA_ACROSS_ROOM = 60
 _SLOPE = 0.09  # extra gap for each pixel that a wire travels sideways, so that it does not lie flat
 _MAX_SLOPE_ROOM = 90
 _PART_GAP = 64
@@ -32,6 +35,8 @@ def arrange_faces(
     model: Analysed, faces: Mapping[LayerId, Face], progress: Progress = silent
 ) -> dict[LayerId, Position]:
     """Arranges only these layers, from (0, 0) rightwards and down. The largest part is first."""
+    if across := flows_across(model.network):
+        faces = {layer: face.turned() for layer, face in faces.items()}
     parts = [_arrange_part(model, part, faces, progress) for part in _parts(model, faces)]
     outlines = [Box.union(part.values()) for part in parts]
     area = sum((box.width + _PART_GAP) * (box.height + _PART_GAP) for box in outlines)
@@ -44,7 +49,7 @@ def arrange_faces(
         if x + outline.width > shelf_width:
             x, y = 0.0, next_shelf
         for layer, box in part.items():
-            positions[layer] = box.moved(x - outline.left, y - outline.top).centre
+            positions[layer] = turned(box.moved(x - outline.left, y - outline.top).centre, across)
         x += outline.width + _PART_GAP
         next_shelf = max(next_shelf, y + outline.height + _PART_GAP)
     return positions
@@ -76,19 +81,24 @@ def _arrange_part(
 ) -> dict[LayerId, Box]:
     ranked = rank_layers(model, layers, faces)
     order_ranks(ranked, progress)
-    xs = horizontal_centres(ranked, [faces[layer].width for layer in layers])
+    reaches = [
+        (f.width / 2 + f.spine, f.width / 2 - f.spine) for f in map(faces.__getitem__, layers)
+    ]
+    xs = horizontal_centres(ranked, reaches)
+    across = flows_across(model.network)
+    gap, room = (ACROSS_GAP, _EXTRA_ACROSS_ROOM) if across else (RANK_GAP, _EXTRA_ROOM)
     boxes = {}
     top = 0.0
     for rank in ranked.ranks:
-        top += _EXTRA_ROOM * (not ranked.roomy_above.isdisjoint(rank))
+        top += room * (not ranked.roomy_above.isdisjoint(rank))
         bottom = top
         for vertex in rank:
             if not ranked.is_lane(vertex):
                 face = faces[layers[vertex]]
-                centre = xs[vertex], top + face.height / 2
+                centre = xs[vertex] - face.spine, top + face.height / 2
                 boxes[layers[vertex]] = Box.at(centre, face.width, face.height)
                 bottom = max(bottom, top + face.height)
         travel = [abs(xs[v] - xs[link.other]) for v in rank for link in ranked.below[v]]
-        top = bottom + RANK_GAP + round(min(max(travel, default=0) * _SLOPE, _MAX_SLOPE_ROOM))
-        top += _EXTRA_ROOM * (not ranked.roomy_below.isdisjoint(rank))
+        top = bottom + gap + round(min(max(travel, default=0) * _SLOPE, _MAX_SLOPE_ROOM))
+        top += room * (not ranked.roomy_below.isdisjoint(rank))
     return boxes

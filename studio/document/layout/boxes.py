@@ -52,6 +52,10 @@ class Box(NamedTuple):
     def moved(self, x: float, y: float) -> Box:
         return Box(self.left + x, self.top + y, self.right + x, self.bottom + y)
 
+    def turned(self, across: bool = True) -> Box:
+        """With x and y swapped."""
+        return Box(self.top, self.left, self.bottom, self.right) if across else self
+
     def overlaps(self, other: Box) -> bool:
         return (
             self.top < other.bottom
@@ -98,6 +102,17 @@ class BoxIndex(Generic[K]):
             for key, box in table.items()
             if box[1] < bottom and top < box[3] and box[0] < right and left < box[2]
         }
+
+
+class TurnedIndex(BoxIndex[K]):
+    """Looks into another index with x and y swapped."""
+
+    def __init__(self, index: BoxIndex[K]) -> None:
+        super().__init__()
+        self._index = index
+
+    def within(self, region: Box) -> dict[K, Box]:
+        return {key: box.turned() for key, box in self._index.within(region.turned()).items()}
 
 
 def _cells_of(box: Box) -> Iterable[tuple[int, int]]:

@@ -13,11 +13,13 @@ from studio.document.layout.routing import CLEARANCE, LANE_PITCH
 
 NODE_GAP = 32
 
+Reach = tuple[float, float]  # of a node, to the left and to the right of its column
 
-def horizontal_centres(ranked: Ranked, widths: Sequence[float]) -> list[float]:
-    """`widths` has one entry for each layer."""
+
+def horizontal_centres(ranked: Ranked, reaches: Sequence[Reach]) -> list[float]:
+    """`reaches` has one entry for each layer."""
     column_of = _join_columns(ranked)
-    packing = _Packing(ranked, widths, column_of)
+    packing = _Packing(ranked, reaches, column_of)
     sizes = dict.fromkeys(column_of, 0.0)
     neighbours: dict[int, list[int]] = {column: [] for column in sizes}
     for vertex, column in enumerate(column_of):
@@ -82,14 +84,14 @@ def _layers_on_longest_path(ranked: Ranked) -> list[int]:
 class _Packing:
     """The range left to each column, given those that are fixed and the room the rest need."""
 
-    def __init__(self, ranked: Ranked, widths: Sequence[float], column_of: list[int]) -> None:
+    def __init__(self, ranked: Ranked, reaches: Sequence[Reach], column_of: list[int]) -> None:
         # By direction (1 is rightwards): the distance that each column keeps from the next ones.
         self._spacing: dict[int, dict[int, dict[int, float]]] = {
             direction: {column: {} for column in column_of} for direction in (1, -1)
         }
         for rank in ranked.ranks:
             for pair in pairwise(rank):
-                halves = [widths[vertex] / 2 for vertex in pair if not ranked.is_lane(vertex)]
+                halves = [reaches[v][1 - at] for at, v in enumerate(pair) if not ranked.is_lane(v)]
                 distance = sum(halves) + (LANE_PITCH, CLEARANCE, NODE_GAP)[len(halves)]
                 left, right = column_of[pair[0]], column_of[pair[1]]
                 distance = max(distance, self._spacing[1][left].get(right, 0))

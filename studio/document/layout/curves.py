@@ -1,4 +1,4 @@
-"""The shape of a wire: knots, joined by curves that leave and arrive vertically."""
+"""The shape of a wire: knots, joined by curves that leave and arrive along the flow."""
 
 import functools
 from bisect import bisect_left
@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from studio.document.layout.boxes import Box
+from studio.document.layout.direction import turned
 from studio.graph import Array, Position
 
 Route: TypeAlias = tuple[Position, ...]
@@ -24,8 +25,32 @@ _ACROSS = [3 * t**2 - 2 * t**3 for t in _STEPS]
 _DOWN = [1.5 * t - 1.5 * t**2 + t**3 for t in _STEPS]
 
 
+class Sideways(tuple[Position, ...]):
+    """A route that flows from left to right."""
+
+    __slots__ = ()
+
+
+def turned_route(route: Route, across: bool = True) -> Route:
+    """With x and y swapped: a route that flows down then flows across, and the reverse."""
+    if not across:
+        return route
+    knots = tuple(map(turned, route))
+    return knots if isinstance(route, Sideways) else Sideways(knots)
+
+
+def climbs(route: Route) -> bool:
+    """Whether it ends before its start, against the flow."""
+    along = 0 if isinstance(route, Sideways) else 1
+    return route[-1][along] < route[0][along]
+
+
 def cubics(route: Route) -> Iterator[Cubic]:
     """Two knots at one height make a U-turn: below them at the start, above them later on."""
+    if isinstance(route, Sideways):
+        for a, b, c, d in cubics(turned_route(route)):
+            yield turned(a), turned(b), turned(c), turned(d)
+        return
     for index, ((x0, y0), (x1, y1)) in enumerate(pairwise(route)):
         handles = (y0 + y1) / 2
         if y0 == y1 and x0 != x1:
@@ -34,7 +59,8 @@ def cubics(route: Route) -> Iterator[Cubic]:
 
 
 def runs_back(route: Route) -> bool:
-    return route[-1][1] - route[0][1] < MIN_DROP
+    along = 0 if isinstance(route, Sideways) else 1
+    return route[-1][along] - route[0][along] < MIN_DROP
 
 
 def upright(route: Route) -> Route:
@@ -44,6 +70,8 @@ def upright(route: Route) -> Route:
 
 def flatten(route: Route, steps: int = 12) -> list[Position]:
     """Points along the route, to be joined by straight lines."""
+    if isinstance(route, Sideways):
+        return list(map(turned, flatten(turned_route(route), steps)))
     points = [route[0]]
     for (x0, y0), (_, handles), _, (x1, y1) in cubics(route):
         for step in range(1, steps if x0 != x1 else 1):
@@ -56,6 +84,8 @@ def flatten(route: Route, steps: int = 12) -> list[Position]:
 
 def enters(route: Sequence[Position], box: Box) -> bool:
     """Whether the route passes through the box. A U-turn counts as all that it encloses."""
+    if isinstance(route, Sideways):
+        route, box = turned_route(route), box.turned()
     for index, (start, end) in enumerate(pairwise(route)):
         if start[1] == end[1]:
             apex = start[0], start[1] + (-_TURN_DEPTH if index else _TURN_DEPTH)
@@ -103,6 +133,8 @@ def nearest(route: Route, point: Position) -> tuple[float, Position]:
 
 
 def midpoint(route: Route) -> Position:
-    """The middle of the tallest stretch."""
+    """The middle of the longest stretch along the flow."""
+    if isinstance(route, Sideways):
+        return turned(midpoint(turned_route(route)))
     stretch = max(pairwise(route), key=lambda ends: abs(ends[0][1] - ends[1][1]))
     return Box.around(stretch).centre

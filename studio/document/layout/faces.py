@@ -1,9 +1,10 @@
 """What a layer's node holds, how large that makes it, and where its ports are."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from studio.document.layout.direction import flows_across
 from studio.document.node_groups import groups_of
 from studio.document.scopes import feed_of
 from studio.graph import InputPort, Layer, LayerId, OutputPort, Port, Role, Tensor, format_shape
@@ -24,6 +25,7 @@ _TITLE_CHARACTER = 8.2
 _CHARACTER = 6.3
 _PORT_PITCH = 26
 _TIGHT_PORT_PITCH = 14
+_SIDE_PORT_MARGIN = 8
 
 
 class Socket(NamedTuple):
@@ -52,24 +54,35 @@ class Face:
     sockets: dict[Port, Socket]
     title: str = ""
     groups: tuple[str, ...] = ()
+    spine: float = 0  # in a flow across, the y at which data enters and leaves
 
     def row_top(self, index: int) -> float:
         """Measured from the centre."""
         return _row_top(self.height, len(self.rows) - index)
 
     def is_on_row(self, port: Port) -> bool:
-        return abs(self.sockets[port].y) < self.height / 2
+        return any(row.port == port for row in self.rows)
+
+    def turned(self) -> "Face":
+        """With x and y swapped, and its ports measured from the spine."""
+        sockets = {port: Socket(s.y - self.spine, s.x, s.spare) for port, s in self.sockets.items()}
+        return replace(self, width=self.height, height=self.width, sockets=sockets)
 
 
 def host_of(model: Analysed, layer: LayerId) -> InputPort | None:
-    """The port in whose row a constant is shown, if it is folded."""
+    """The port in whose row a constant is shown, if it is folded; of several, the first."""
     network = model.network
     constant = network.layers[layer]
     if constant.input_slots or len(constant.output_slots) != 1:
         return None
     targets = network.targets_of(OutputPort(layer, 0))
-    if len(targets) != 1 or not _is_stored(model, layer):
+    if not targets or not _is_stored(model, layer):
         return None
+    if len(targets) > 1:
+        # A shared scale or zero point reads better in each of its users than as a web of wires.
+        value = constant.attributes.get("value")
+        is_number = isinstance(value, Tensor) and value.count == 1
+        return targets[0] if is_number and layer not in network.positions else None
     user = network.layers[targets[0].layer]
     if layer in network.positions and model.op(user).role(user, targets[0].slot) != Role.WEIGHTS:
         return None
@@ -95,23 +108,43 @@ def face_of(model: Analysed, layer: Layer) -> Face:
     middle = (main[0] + main[-1]) / 2 if main else max(len(on_top) - 1, 0) / 2
     top_count = round(2 * max(middle + 1, len(on_top) + len(spare) - middle))
     bottom_count = len(layer.output_slots) + 1
-    needed = max(
-        min(text, _MAX_TEXT_WIDTH + badges), max(top_count, bottom_count) * _TIGHT_PORT_PITCH
-    )
+    across = flows_across(model.network)
+    ports = 0 if across else max(top_count, bottom_count) * _TIGHT_PORT_PITCH
+    needed = max(min(text, _MAX_TEXT_WIDTH + badges), ports)
     width = _MIN_WIDTH + _WIDTH_STEP * max(0, math.ceil((needed - _MIN_WIDTH) / _WIDTH_STEP))
 
     sockets: dict[Port, Socket] = {}
+    inputs = {port: index - middle for index, port in enumerate(on_top + spare)}
+    outputs = {port: port.slot + 1 - bottom_count / 2 for port in layer.outputs}
+    spine = 0.0
+    if across:
+        height, spine = _fit_side_ports(height, len(rows), [*inputs.values(), *outputs.values()])
     pitch = min(_PORT_PITCH, width // top_count)
-    for index, port in enumerate(on_top + spare):
-        sockets[port] = Socket((index - middle) * pitch, -height / 2, index >= len(on_top))
+    for port, step in inputs.items():
+        side = -width / 2, spine + step * _TIGHT_PORT_PITCH
+        x, y = side if across else (step * pitch, -height / 2)
+        sockets[port] = Socket(x, y, port in spare)
     for index, row in enumerate(rows):
         if row.port:
             y = _row_top(height, len(rows) - index) + LINE_HEIGHT / 2
             sockets[row.port] = Socket(-width / 2, y)
     pitch = min(2 * _PORT_PITCH, width // bottom_count)
-    for output in layer.outputs:
-        sockets[output] = Socket((output.slot + 1 - bottom_count / 2) * pitch, height / 2)
-    return Face(width, height, summary, tuple(rows), sockets, title, groups)
+    for output, step in outputs.items():
+        side = width / 2, spine + step * _TIGHT_PORT_PITCH
+        x, y = side if across else (step * pitch, height / 2)
+        sockets[output] = Socket(x, y)
+    return Face(width, height, summary, tuple(rows), sockets, title, groups, spine)
+
+
+def _fit_side_ports(height: int, rows: int, steps: list[float]) -> tuple[int, float]:
+    """The height and the spine of a node whose ports stand at its sides, above its rows."""
+    above, below = (
+        _SIDE_PORT_MARGIN + round(_TIGHT_PORT_PITCH * max((s * sign for s in steps), default=0))
+        for sign in (-1, 1)
+    )
+    above = max(above, HEADER_HEIGHT)
+    height = max(height, above + below + rows * LINE_HEIGHT + _FOOT)
+    return height, above - height / 2
 
 
 def _sort_inputs(
@@ -131,6 +164,7 @@ def _sort_inputs(
         if source and host_of(model, source.layer):
             constant = model.network.layers[source.layer]
             label = inner_names.get(slot) or op.input_label(layer, slot)
+            label += " (shared)" * (len(model.network.targets_of(source)) > 1)
             rows.append(Row(label, _describe_constant(model, constant), port, source.layer))
         elif source:
             on_top.append(port)

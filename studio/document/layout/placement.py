@@ -2,9 +2,10 @@
 
 import math
 
-from studio.document.layout.arrangement import RANK_GAP
-from studio.document.layout.boxes import Box, BoxIndex
+from studio.document.layout.arrangement import ACROSS_GAP, RANK_GAP
+from studio.document.layout.boxes import Box, BoxIndex, TurnedIndex
 from studio.document.layout.columns import NODE_GAP
+from studio.document.layout.direction import flows_across, turned
 from studio.document.layout.faces import Face
 from studio.graph import LayerId, Network, Position
 
@@ -18,6 +19,12 @@ def free_spot(nodes: BoxIndex[LayerId], wanted: Box, may_sink: bool = True) -> P
     return min(spots, key=lambda spot: math.dist(spot, wanted.centre))
 
 
+def free_spot_in_rank(nodes: BoxIndex[LayerId], wanted: Box, across: bool) -> Position:
+    """As far along the flow as is wanted."""
+    index = TurnedIndex(nodes) if across else nodes
+    return turned(free_spot(index, wanted.turned(across), may_sink=False), across)
+
+
 def _slide(nodes: BoxIndex[LayerId], box: Box, across: int, down: int) -> Box:
     while in_the_way := nodes.within(box.grown(_MARGIN, _MARGIN)):
         wall = Box.union(in_the_way.values()).grown(NODE_GAP, RANK_GAP)
@@ -28,12 +35,19 @@ def _slide(nodes: BoxIndex[LayerId], box: Box, across: int, down: int) -> Box:
     return box
 
 
-def box_below(above: Box, face: Face) -> Box:
+def box_below(above: Box, face: Face, across: bool = False) -> Box:
+    """Next along the flow. Across, level tops make a straight wire."""
+    if across:
+        left = above.right + ACROSS_GAP
+        return Box(left, above.top, left + face.width, above.top + face.height)
     centre = above.centre[0], above.bottom + RANK_GAP + face.height / 2
     return Box.at(centre, face.width, face.height)
 
 
-def box_above(below: Box, face: Face) -> Box:
+def box_above(below: Box, face: Face, across: bool = False) -> Box:
+    if across:
+        right = below.left - ACROSS_GAP
+        return Box(right - face.width, below.top, right, below.top + face.height)
     centre = below.centre[0], below.top - RANK_GAP - face.height / 2
     return Box.at(centre, face.width, face.height)
 
@@ -44,10 +58,11 @@ def beside_neighbours(
     """Below what feeds the layer, else above what it feeds. None if neither has a place."""
     feeders = [nodes.boxes[key] for key in network.predecessors(layer) if key in nodes.boxes]
     users = [nodes.boxes[key] for key in network.successors(layer) if key in nodes.boxes]
+    across = flows_across(network)
     if feeders:
-        wanted = box_below(max(feeders, key=lambda box: box.bottom), face)
+        wanted = box_below(max(feeders, key=lambda box: box.turned(across).bottom), face, across)
     elif users:
-        wanted = box_above(min(users, key=lambda box: box.top), face)
+        wanted = box_above(min(users, key=lambda box: box.turned(across).top), face, across)
     else:
         return None
-    return free_spot(nodes, wanted, may_sink=False)
+    return free_spot_in_rank(nodes, wanted, across)

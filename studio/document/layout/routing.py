@@ -7,7 +7,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from studio.document.layout.boxes import Box, BoxIndex
-from studio.document.layout.curves import MIN_DROP, TURN_REACH, Route, crossings, enters, runs_back
+from studio.document.layout.curves import (
+    MIN_DROP,
+    TURN_REACH,
+    Route,
+    crossings,
+    enters,
+    runs_back,
+    turned_route,
+)
+from studio.document.layout.direction import turned
 from studio.graph import Array, LayerId, Position
 
 CLEARANCE = 20  # between a node and a wire that runs beside it
@@ -118,8 +127,10 @@ def _hit_by(route: Route, nodes: BoxIndex[LayerId]) -> set[Box]:
     return {box for box in near.values() if enters(route, box.grown(_GRAZE, 0))}
 
 
-def direct_route(start: Position, end: Position) -> Route:
+def direct_route(start: Position, end: Position, across: bool = False) -> Route:
     """The route if nothing were in the way."""
+    if across:
+        return turned_route(direct_route(turned(start), turned(end)))
     return _loop_back(start, end, []) if runs_back((start, end)) else (start, end)
 
 

@@ -123,7 +123,7 @@ class Move(Gesture):
         wire = self._insertion.wire if self._insertion else None
 
         def change(edit: Edit) -> None:
-            move_all(edit, self._destinations())
+            self._put_down(edit)
             if wire:
                 edit.splice(self._node, wire)
                 move_all(edit, clear_of_others(self.stage, self._node, wire))

@@ -20,7 +20,11 @@ def hit_at(stage: Stage, point: Position) -> Hit:
         return Hit(port.layer, port)
     if (layer := node_at(stage, point)) is not None:
         for row in stage.diagram.faces[layer].rows if zoom >= TEXT_ZOOM else ():
-            if row.constant is not None and stage.diagram.box_of(row.constant).contains(point):
+            if (
+                row.constant is not None
+                and row.port
+                and stage.diagram.row_box(row.port).contains(point)
+            ):
                 return Hit(row.constant)
         return Hit(layer)
     wire = wire_near(stage, point, _WIRE_REACH)

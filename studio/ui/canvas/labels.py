@@ -35,9 +35,11 @@ class Label(NamedTuple):
     stubs: tuple[Connection, ...] = ()  # if it is the tag that stands for their far ends
 
 
-def landing(port: Position, tag: Box) -> Position:
+def landing(port: Position, tag: Box, across: bool) -> Position:
     """Where the line from a port meets its tag."""
     x, y = port
+    if across:
+        return tag.left if x < tag.left else tag.right, tag.centre[1]
     return min(
         max(x, tag.left + HEIGHT), tag.right - HEIGHT
     ), tag.top if y < tag.top else tag.bottom
@@ -99,6 +101,10 @@ class Labels:
         downs = [math.copysign(_FROM_PORT + HEIGHT * line, socket.y) for line in (0.5, 1.55)]
         acrosses = (0,) if isinstance(port, InputPort) else (aside, -aside)
         spots = [Box.at((x + dx, y + dy), width, HEIGHT) for dy in downs for dx in acrosses]
+        if self._diagram.across:
+            x += math.copysign(width / 2 + _FROM_PORT, socket.x)
+            lines = (-0.65, 0.65, -1.7, 1.7, -2.3)  # the last is clear above the node's rank
+            spots = [Box.at((x, y + HEIGHT * line), width, HEIGHT) for line in lines]
         box = self._clearest(spots)
         return Label(box, text, (port,)) if box else None
 
@@ -106,8 +112,10 @@ class Labels:
         near, far = zip(*(stub if leaving else stub[::-1] for stub in stubs), strict=True)
         ports, others = tuple(dict.fromkeys(near)), {port.layer for port in far}
         name = self._diagram.model.network.layers[far[0].layer].name
+        room, sideways = _MAX_WIDTH - 50, self._diagram.across
+        name = self._diagram.names.shortened(name, lambda text: width_of(text, Style.LABEL) <= room)
         whom = name if len(others) == 1 else f"{len(others):,} layers"
-        text = f"{'to' if leaving else 'from'} {elided(whom, Style.LABEL, _MAX_WIDTH - 50)}"
+        text = f"{'to' if leaving else 'from'} {elided(whom, Style.LABEL, room)}"
         width = width_of(text, Style.LABEL) + 2 * TAG_PADDING
         x, y = Box.around(map(self._diagram.port_point, ports)).centre
         aside = width / 2 + 2 * _BESIDE_WIRE
@@ -116,9 +124,13 @@ class Labels:
             for reach in (26, 36, 46)
             for across in (0, -0.7, 0.7, -1, 1, -1.4, 1.4)
         ]
+        if sideways:
+            middle = x + (width / 2 + HEIGHT) * (1 if leaving else -1)
+            lines = (0, 1, -1, 2, -2, 3, -3)
+            spots = [Box.at((middle, y + 18 * line), width, HEIGHT) for line in lines]
 
         def strikes_a_label(spot: Box) -> bool:
-            leader = Box.around([(x, y), landing((x, y), spot)])
+            leader = Box.around([(x, y), landing((x, y), spot, sideways)])
             return bool(self._placed.within(leader))
 
         preferred = [spot for spot in spots if not strikes_a_label(spot)] or spots

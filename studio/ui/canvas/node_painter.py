@@ -61,7 +61,7 @@ class NodePainter:
         ]
         painter.save()
         painter.translate(*stage.diagram.nodes.boxes[key].centre)
-        if layer.bodies:
+        if layer.bodies or stage.session.is_group(key):
             self._stack(rect)
         if self._zoom < TEXT_ZOOM:
             self._block(rect, face.title, colour)
@@ -140,7 +140,12 @@ class NodePainter:
         ink = inks.MUTED if unknown else inks.TITLE
         write(painter, title, Style.TITLE, ink, left, rect.top() + HEADER_HEIGHT / 2 + 0.5)
         y = header_bottom + PADDING + LINE_HEIGHT / 2
-        for text, ink in ((layer.name, inks.TEXT), (face.summary, inks.MUTED)):
+        name = layer.name
+        if not self._stage.is_picture:
+            name = self._stage.diagram.names.shortened(
+                name, lambda text: width_of(text, Style.BODY) <= room
+            )
+        for text, ink in ((name, inks.TEXT), (face.summary, inks.MUTED)):
             if text and self._stage.is_picture:
                 write_whole(painter, text, Style.BODY, ink, left, y, room)
             elif text:

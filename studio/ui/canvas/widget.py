@@ -90,6 +90,12 @@ class Canvas(Viewport):
         self._pointer.knife_armed = True
         self._refresh()
 
+    def layer_at_global(self, position: QPointF) -> LayerId | None:
+        inside = self.viewport().mapFromGlobal(position)
+        if not self.viewport().rect().contains(inside.toPoint()):
+            return None
+        return node_at(self._stage, self._camera.to_diagram(inside))
+
     def cancel_gesture(self) -> bool:
         """Whether there was one to cancel."""
         return self._pointer.cancel()

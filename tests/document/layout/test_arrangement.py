@@ -2,6 +2,9 @@ import pytest
 
 import studio
 from studio.document.layout import Diagram, arrange
+from studio.document.layout.curves import climbs
+from studio.document.layout.direction import ACROSS, DIRECTION_KEY
+from studio.graph.traversal import cycles
 from tests.document.layout.checks import overlapping_nodes, wires_through_nodes
 from tests.document.layout.graphs import LSTM, random_wiring, wired
 
@@ -12,22 +15,28 @@ def climbing(diagram):
     return {
         tuple(network[port.layer].name for port in wire.connection): wire.route
         for wire in diagram.wires.by_target.values()
-        if wire.route[-1][1] < wire.route[0][1]
+        if climbs(wire.route)
     }
 
 
+def drawn(document, direction):
+    with document.edit("Turn") as edit:
+        edit.set_property(DIRECTION_KEY, direction)
+    return Diagram(document.analysis)
+
+
+@pytest.mark.parametrize("direction", [None, ACROSS])
 @pytest.mark.parametrize("loops", [False, True])
 @pytest.mark.parametrize("seed", range(25))
-def test_any_wiring_is_drawn_whole_clear_and_always_alike(seed, loops):
+def test_any_wiring_is_drawn_whole_clear_and_always_alike(seed, loops, direction):
     feeders = random_wiring(seed, loops)
-    document = wired(feeders)
-    diagram = Diagram(document.analysis)
+    diagram = drawn(wired(feeders), direction)
     assert len(diagram.nodes.boxes) == len(feeders) + 1
     assert len(diagram.wires.by_target) == sum(map(len, feeders.values()))
     assert overlapping_nodes(diagram) == []
     assert wires_through_nodes(diagram) == []
     assert loops or not climbing(diagram)
-    again = Diagram(wired(feeders).analysis)
+    again = drawn(wired(feeders), direction)
     assert again.nodes.boxes == diagram.nodes.boxes
     assert again.wires.by_target == diagram.wires.by_target
 
@@ -79,12 +88,18 @@ def test_a_layer_that_feeds_itself_is_circled():
     assert wires_through_nodes(diagram) == []
 
 
-def test_real_models_are_drawn_clear(shared, corpus):
+@pytest.mark.parametrize("family", ["onnx", "cntk", "openvino"])
+def test_real_models_are_drawn_clear_in_both_directions(shared, corpus, family):
     root = shared / "corpus"
-    folders = sorted([*root.glob("onnx/real_*"), *root.glob("openvino/real-v[1-7]-*")])
+    folders = sorted(root.glob(f"{family}/real[-_]*"))
     assert folders
+    faults = {}
     for folder in folders:
-        diagram = Diagram(studio.open(corpus(folder.relative_to(root)).model).analysis)
-        assert overlapping_nodes(diagram) == [], folder.name
-        assert wires_through_nodes(diagram) == [], folder.name
-        assert not climbing(diagram), folder.name
+        document = studio.open(corpus(folder.relative_to(root)).model)
+        for direction in (None, ACROSS):
+            diagram = drawn(document, direction)
+            assert diagram.across == bool(direction)
+            if found := overlapping_nodes(diagram) + wires_through_nodes(diagram):
+                faults[folder.name, direction] = found
+            assert cycles(document.network) or not climbing(diagram), folder.name
+    assert faults == {}
