@@ -25,6 +25,7 @@ class Command:
     icon: str = ""
     applies: Callable[[MainWindow], object] = lambda _: True
     on_canvas: bool = False  # its keys work only while the canvas has the focus
+    checked: Callable[[MainWindow], object] | None = None  # for one that switches something
 
 
 def _on_document(
@@ -50,6 +51,10 @@ def _on_canvas(commands: tuple[CanvasCommand, ...]) -> list[Command]:
         replace(_on_document(name, text, perform, (key,), "", applies), on_canvas=True)
         for name, text, key, perform, applies in commands
     ]
+
+
+def _switch(command: Command, is_on: Callable[[Workspace], object]) -> Command:
+    return replace(command, checked=lambda window: window.workspace and is_on(window.workspace))
 
 
 def _has_document(window: MainWindow) -> bool:
@@ -249,7 +254,7 @@ MENUS: dict[str, list[Command | None]] = {
             ("Alt+Up",),
             applies=lambda w: w.session.trail[1:],
         ),
-        _on_document("group", "Group by &Name", lambda w: w.session.toggle_groups(), ("Ctrl+G",)),
+        _on_document("group", "Group by &Name", lambda w: w.regrouping.toggle(), ("Ctrl+G",)),
         None,
     ],
     "&Run": [
@@ -262,6 +267,46 @@ MENUS: dict[str, list[Command | None]] = {
         ),
         _on_document("provider", "Execution &Provider…", _choose_provider),
         Command("cancel", "&Cancel\tEsc", lambda w: w.cancel(), (), "stop", lambda w: w.busy),
+        None,
+        _switch(
+            _on_document("live", "&Live", lambda w: w.debugger.toggle_live(), ("F6",), "live"),
+            lambda w: w.debugger.live.enabled,
+        ),
+        _switch(
+            _on_document(
+                "run_times", "Colour by Run &Time", lambda w: w.debugger.toggle_run_times()
+            ),
+            lambda w: w.debugger.run_times.enabled,
+        ),
+        _on_document(
+            "first_nan",
+            "Find First &NaN or Infinity",
+            lambda w: w.debugger.find_non_finite(),
+            ("F8",),
+        ),
+        None,
+        _switch(
+            _on_document(
+                "pin",
+                "&Pin Tensor",
+                lambda w: w.tensors.toggle_pin(),
+                ("Ctrl+Shift+K",),
+                applies=lambda w: w.tensors.pin_button.isEnabled(),
+            ),
+            lambda w: w.tensors.pins.pinned,
+        ),
+        _on_document(
+            "save_tensor",
+            "Sa&ve Tensor…",
+            lambda w: w.tensors.save(),
+            applies=lambda w: w.tensors.pins.current,
+        ),
+        _on_document(
+            "labels",
+            "Load La&bels…",
+            lambda w: w.tensors.choose_labels(),
+            applies=lambda w: w.tensors.pins.current,
+        ),
     ],
     "&Window": [
         Command(
@@ -314,6 +359,7 @@ TOOLBAR = (
     "arrange",
     None,
     "run",
+    "live",
     "cancel",
 )
 CANVAS_MENU = (

@@ -1,4 +1,4 @@
-"""Says which body the canvas shows, and leads back out."""
+"""Says which group or body the canvas shows, and leads back out."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,6 +6,9 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QToolButton, QWidget
 
+from studio.document.group_scopes import GroupScope, real_of
+from studio.document.scopes import BodyScope
+from studio.graph import LayerId
 from studio.ui.session import Session
 from studio.ui.text import plain_label, plain_tooltip
 from studio.ui.theme import THEME
@@ -18,7 +21,7 @@ _STYLE = (
 
 
 class Breadcrumb(QFrame):
-    """Floats in the canvas's corner while a body is open."""
+    """Floats in the canvas's corner while a group or a body is open."""
 
     def __init__(self, session: Session, canvas: QWidget) -> None:
         super().__init__(canvas)
@@ -44,19 +47,23 @@ class Breadcrumb(QFrame):
             part.deleteLater()
         self.buttons = []
         self._add(session.document.title, partial(session.leave_to, 0))
-        for depth, scope in enumerate(session.bodies, 1):
-            layer, innermost = scope.layer, scope is session.scope
-            title = scope.parent.analysis.op(layer).title(layer)
+        for depth, scope in enumerate(session.trail[1:], 1):
+            innermost, body = scope is session.scope, real_of(scope)
             self._row.addWidget(plain_label("\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}"))
+            if isinstance(scope, GroupScope) and scope.chain:
+                self._add(scope.title, partial(session.leave_to, depth), innermost)
+                continue
+            assert isinstance(body, BodyScope)
+            layer = body.layer
+            title = body.parent.analysis.op(layer).title(layer)
             text = title if title == layer.name else f"{title} {layer.name}"
             self._add(text, partial(session.leave_to, depth), innermost)
             if len(layer.bodies) > 1:
                 for key in layer.bodies:
-                    self._add(key, partial(self._switch, depth, key), key == scope.key)
-        self.setVisible(bool(session.bodies))
+                    self._add(key, partial(self._switch, depth, layer.id, key), key == body.key)
+        self.setVisible(len(session.trail) > 1)
 
-    def _switch(self, depth: int, key: str) -> None:
-        owner = self._session.bodies[depth - 1].owner
+    def _switch(self, depth: int, owner: LayerId, key: str) -> None:
         self._session.leave_to(depth - 1)
         self._session.enter(owner, key)
 

@@ -64,8 +64,14 @@ class LayerClipboard(QObject):
             _place(stage, at, "Duplicate", clip)
 
     def _selected(self) -> Analysed | None:
+        session = self._session
+        model = (
+            session.real.analysis
+            if any(map(session.is_group, session.selection))
+            else session.model
+        )
         try:
-            return clip_of(self._session.model, self._session.selection)
+            return clip_of(model, session.real_layers(session.selection))
         except StudioError as error:
             self._report(error)
             return None

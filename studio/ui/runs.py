@@ -2,50 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from studio.document import Changed, Snapshot
-from studio.document.lengths import LENGTHS, checked_lengths, given_lengths
-from studio.document.probes import Probe, exposed
-from studio.document.running import Runner, RunResult, preview_ports
+from studio.document.probes import Probe
+from studio.document.running import Runner, RunResult
 from studio.errors import LayerError, StudioError
 from studio.graph import Array, LayerId, OutputPort, Severity
-from studio.graph.traversal import downstream, upstream
+from studio.graph.traversal import upstream
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
 from studio.runtime.inputs import (
-    FileInput,
     InputSource,
-    default_image_options,
-    is_array_file,
-    takes_image,
 )
 from studio.runtime.values import RunValue
 from studio.ui.jobs import Job
+from studio.ui.run_work import Key, Outcome, Sources, run_all, run_one
 from studio.ui.session import Session
 
-_MOST_ATTEMPTS = 4  # each leaves out what follows one more failing layer
 _KEPT_REQUESTS = 8
 
-Sources = Mapping[str, InputSource]
-_Key = OutputPort | Probe  # a tensor of the outermost network, or one within blocks
 _State = tuple[int, int]  # the revisions of the model and of the choice of inputs
-
-
-@dataclass
-class _Outcome:
-    result: RunResult | None = None
-    error: StudioError | None = None
-    stuck: dict[LayerId, str] = field(default_factory=dict)  # why each layer gave nothing
-    values: dict[_Key, RunValue] = field(default_factory=dict)  # the inputs' included
-    lengths: dict[_Key, Array] = field(default_factory=dict)  # of padded sequences
-    pictures: dict[_Key, str] = field(default_factory=dict)  # channel order, by input
-    fed: Sources = field(default_factory=dict)
 
 
 class Runs(QObject):
@@ -55,6 +35,7 @@ class Runs(QObject):
     """
 
     state_changed = Signal()
+    outdated = Signal()  # the model or its inputs changed
     sources_changed = Signal()
     progressed = Signal(str, object)  # the stage, and its finished fraction or None
     finished = Signal(object)  # RunResult
@@ -64,16 +45,17 @@ class Runs(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.stage = ""
+        self.automatic = False  # whether the latest run was begun by an edit, not by the user
         self._session = session
         self._job: Job | None = None
-        self._ended: Callable[[_Outcome], None]  # takes what the job gives
+        self._ended: Callable[[Outcome], None]  # takes what the job gives
         self._sources: dict[LayerId, InputSource] = {}  # ids outlast a rename, and an undo
         self._sources_revision = 0
-        self._last = _Outcome()
+        self._last = Outcome()
         self._last_state: _State | None = None
-        self._requested: dict[_Key, RunValue] = {}
+        self._requested: dict[Key, RunValue] = {}
         self._failures: dict[LayerId | Probe | None, str] = {}  # under None: of the run as a whole
-        self._asked: _Key | None = None
+        self._asked: Key | None = None
         session.changed.connect(self._document_changed)
 
     @property
@@ -83,6 +65,11 @@ class Runs(QObject):
     @property
     def result(self) -> RunResult | None:
         return self._last.result
+
+    @property
+    def non_finite(self) -> bool:
+        """Whether an output of `result` holds NaN or infinity."""
+        return self._last.non_finite
 
     @property
     def stale(self) -> bool:
@@ -125,7 +112,8 @@ class Runs(QObject):
 
     def failure(self, port: OutputPort) -> str | None:
         """Why the port cannot be computed as the model is now, if that is known."""
-        model, key = self._session.model, self._key(port)
+        model, key = self._session.real.analysis, self._key(port)
+        port = self._session.real_port(port)
         for body in self._session.bodies:
             if not body.is_block:
                 return (
@@ -139,11 +127,11 @@ class Runs(QObject):
                         return f"Layer {model.network[layer].name!r}: {item.message} {item.hint}"
         return self._failures.get(_culprit(key)) or self._failures.get(None)
 
-    def start(self) -> None:
+    def start(self, automatic: bool = False) -> None:
         """Compute the outputs and as many inner tensors as fit in memory."""
         document = self._session.document
-        self._failures, self._asked = {}, None
-        work = partial(_run_all, document.runner, document.snapshot(), self.sources)
+        self._failures, self._asked, self.automatic = {}, None, automatic
+        work = partial(run_all, document.runner, document.snapshot(), self.sources)
         self._launch(work, self._run_ended)
 
     def request(self, port: OutputPort) -> bool:
@@ -156,9 +144,26 @@ class Runs(QObject):
         if self.has(port) or (key := self._key(port)) == self._asked:
             return False
         self._asked, document = key, self._session.document
-        work = partial(_run_one, document.runner, document.snapshot(), self._last.fed, key)
+        work = partial(run_one, document.runner, document.snapshot(), self._last.fed, key)
         self._launch(work, partial(self._request_ended, key))
         return True
+
+    def study(
+        self,
+        work: Callable[[Runner, Snapshot, Sources, Progress], object],
+        ended: Callable[[Outcome], None],
+    ) -> None:
+        """Other work with the last run's inputs. `ended` is not called if an edit outdates it."""
+        document = self._session.document
+        fed = self._last.fed if self.result and not self.stale else self.sources
+        bound = partial(work, document.runner, document.snapshot(), fed)
+
+        def report(state: _State, outcome: Outcome) -> None:
+            self.state_changed.emit()
+            if state == self._state:
+                ended(outcome)
+
+        self._launch(lambda progress: Outcome(finding=bound(progress)), report)
 
     def cancel(self) -> bool:
         """False if nothing was running."""
@@ -170,13 +175,14 @@ class Runs(QObject):
 
     def close(self) -> None:
         self._abandon()
-        self._last, self._requested = _Outcome(), {}
+        self._last, self._requested = Outcome(), {}
 
     @property
     def _state(self) -> _State:
         return self._session.document.revision, self._sources_revision
 
-    def _key(self, port: OutputPort) -> _Key:
+    def _key(self, port: OutputPort) -> Key:
+        port = self._session.real_port(port)
         blocks = tuple(body.owner for body in self._session.bodies)
         return Probe(blocks, port) if blocks else port
 
@@ -186,6 +192,7 @@ class Runs(QObject):
 
     def _outdate(self) -> None:
         self._failures = {}
+        self.outdated.emit()
         self.state_changed.emit()
 
     def _abandon(self) -> bool:
@@ -195,7 +202,7 @@ class Runs(QObject):
         return job is not None
 
     def _launch(
-        self, work: Callable[[Progress], _Outcome], ended: Callable[[_State, _Outcome], None]
+        self, work: Callable[[Progress], Outcome], ended: Callable[[_State, Outcome], None]
     ) -> None:
         self._abandon()
         self._job, self._ended, self.stage = Job(work), partial(ended, self._state), "Preparing"
@@ -210,19 +217,19 @@ class Runs(QObject):
             self.stage = stage
             self.progressed.emit(stage, fraction)
 
-    def _job_ended(self, outcome: _Outcome | Exception) -> None:
+    def _job_ended(self, outcome: Outcome | Exception) -> None:
         if self._job is None or self.sender() is not self._job:
             return
         self._job = None
-        if isinstance(outcome, _Outcome):
+        if isinstance(outcome, Outcome):
             self._ended(outcome)
         elif isinstance(outcome, StudioError):
-            self._ended(_Outcome(error=outcome))
+            self._ended(Outcome(error=outcome))
         else:
-            self._ended(_Outcome(error=StudioError(f"The run failed: {outcome!r}")))
+            self._ended(Outcome(error=StudioError(f"The run failed: {outcome!r}")))
             raise outcome  # a bug, which must not go unseen
 
-    def _run_ended(self, state: _State, outcome: _Outcome) -> None:
+    def _run_ended(self, state: _State, outcome: Outcome) -> None:
         if outcome.result:
             self._last, self._last_state, self._requested = outcome, state, {}
         if state == self._state:
@@ -236,7 +243,7 @@ class Runs(QObject):
         if outcome.error:
             self.failed.emit(outcome.error)
 
-    def _request_ended(self, key: _Key, state: _State, outcome: _Outcome) -> None:
+    def _request_ended(self, key: Key, state: _State, outcome: Outcome) -> None:
         if outcome.error is None:
             self._requested = dict(list(self._requested.items())[1 - _KEPT_REQUESTS :])
             self._requested.update(outcome.values)
@@ -251,19 +258,7 @@ class Runs(QObject):
         self._session.set_run_error(None if known else error)
 
 
-def final_ports(model: Analysed) -> dict[str, OutputPort]:
-    """The network's outputs by name; while it has none, the tensors that nothing reads."""
-    network = model.network
-    return model.default_outputs() or {
-        layer.tensor_name(0): layer.outputs[0]
-        for layer in network
-        if layer.output_slots
-        and not network.successors(layer.id)
-        and model.op(layer).kind is not Kind.CONSTANT
-    }
-
-
-def _culprit(key: _Key) -> LayerId | Probe:
+def _culprit(key: Key) -> LayerId | Probe:
     return key if isinstance(key, Probe) else key.layer
 
 
@@ -273,57 +268,3 @@ def _repeats_diagnostic(error: StudioError, model: Analysed) -> bool:
         item.layer == layer and (item.message in str(error) or item.code == "unknown-op")
         for item in model.diagnostics
     )
-
-
-def _run_one(
-    runner: Runner, snapshot: Snapshot, fed: Sources, key: _Key, progress: Progress
-) -> _Outcome:
-    snapshot, port = exposed(snapshot, key) if isinstance(key, Probe) else (snapshot, key)
-    result = runner.run(snapshot, fed, [port], progress=progress, again=True)
-    lengths = {key: result.lengths[port]} if port in result.lengths else {}
-    return _Outcome(values={key: result.tensors[port]}, lengths=lengths)
-
-
-def _run_all(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Progress) -> _Outcome:
-    """Tries for everything, then for what does not depend on a layer that failed."""
-    model, outcome = snapshot.model, _Outcome()
-    if not (goals := final_ports(model)):
-        raise StudioError("There is nothing to run yet. Add an Input and connect a layer to it.")
-    previews = set(preview_ports(model, inputs=sources, progress=progress))
-    ports = previews | set(goals.values())
-    for _ in range(_MOST_ATTEMPTS):
-        progress("Preparing", None)
-        try:
-            result = runner.run(snapshot, sources, sorted(ports), progress=progress)
-        except LayerError as error:
-            outcome.error = outcome.error or error
-            after = downstream(model.network, [] if error.layer is None else [error.layer])
-            outcome.stuck = dict.fromkeys(after, str(error)) | outcome.stuck
-            tried, ports = ports, {port for port in previews if port.layer not in outcome.stuck}
-            if not ports or ports == tried:
-                break
-        else:
-            _record(outcome, result, model, sources)
-            break
-    return outcome
-
-
-def _record(outcome: _Outcome, result: RunResult, model: Analysed, sources: Sources) -> None:
-    arrays = {name: prepared.array for name, prepared in result.inputs.items()}
-    # An input that could not be prepared keeps its source, or it would later be fed at random.
-    given = given_lengths(model, sources)
-    outcome.fed = {**sources, **arrays, **{name + LENGTHS: given[name] for name in given}}
-    outcome.result = result
-    outcome.values.update(result.tensors.items())
-    outcome.lengths.update(result.lengths.items())
-    for name, lengths in checked_lengths(model, given, result.inputs).items():
-        outcome.lengths[model.network[name].outputs[0]] = lengths
-    for name, array in arrays.items():
-        port, source = model.network[name].outputs[0], sources.get(name)
-        outcome.values[port] = array
-        type = model.type(port)
-        options = default_image_options(type, model.dialect.images_are_bgr)
-        if isinstance(source, FileInput) and not is_array_file(Path(source.path)):
-            outcome.pictures[port] = (source.image or options).channel_order
-        elif isinstance(source, FileInput) and takes_image(type) and 3 in array.shape[1::2]:
-            outcome.pictures[port] = options.channel_order  # a picture that was saved as an array

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from studio.document import Changed, Document
 from studio.document.group_scopes import GROUPED, GroupScope, Shown, real_of, top_level
 from studio.document.grouping import Chain
-from studio.document.name_scopes import Path, find_groups
+from studio.document.name_scopes import Path
 from studio.document.scopes import BodyScope, Scope
 from studio.errors import LayerError, StudioError
 from studio.graph import Connection, Diagnostic, LayerId, OutputPort, Port, Severity
@@ -42,6 +42,7 @@ class Session(QObject):
         super().__init__(parent)
         self.document = document
         self.trail: list[Shown] = [top or document]  # the scopes entered, outermost first
+        self.foreseen: GroupScope | None = None  # made ahead, for when grouping is switched on
         self.selection: tuple[LayerId, ...] = ()
         self.selected_wire: Connection | None = None
         self.selected_output: OutputPort | None = None  # if the user picked one port or wire
@@ -182,14 +183,6 @@ class Session(QObject):
         self.arranged_by_hand |= moved
         return True
 
-    def toggle_groups(self) -> None:
-        grouped = isinstance(self.trail[0], GroupScope) or self.level is not None
-        if not grouped and not any(find_groups(s.analysis) for s in (self.document, self.real)):
-            self.refused.emit("The names of these layers make no groups.")
-            return
-        with self.document.edit("Ungroup" if grouped else "Group by Name") as edit:
-            edit.set_property(GROUPED, not grouped)
-
     def problems(self) -> list[Diagnostic]:
         """The diagnostics, after the last run's error if the model has not changed since."""
         found = self.model.diagnostics
@@ -247,7 +240,7 @@ class Session(QObject):
         """Start again from the top. The selected layer, or its group, stays selected."""
         kept = [] if self.bodies else self.real_layers(self.selection)
         self.select([])
-        self.trail = [top_level(self.document)]
+        self.trail = [self.foreseen or top_level(self.document)]
         self._announce_scope()
         if nodes := [node for node in map(self.node_of, kept) if node is not None]:
             self.reveal(nodes[-1])

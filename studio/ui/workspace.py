@@ -22,11 +22,13 @@ from studio.ui.canvas.annotating import delete_annotation
 from studio.ui.finding import layer_choices
 from studio.ui.fixing import Fixer
 from studio.ui.panels.costs import CostsPanel
+from studio.ui.debugging.debugger import Debugger
 from studio.ui.panels.inputs import InputsPanel
 from studio.ui.panels.inspector import Inspector
 from studio.ui.panels.palette import Palette
 from studio.ui.panels.problems import ProblemsPanel
 from studio.ui.picker import Choice, Picker
+from studio.ui.regrouping import Regrouping
 from studio.ui.runs import Runs
 from studio.ui.search import find_ops, listed_ops
 from studio.ui.session import Session
@@ -70,6 +72,8 @@ class Workspace(QObject):
         for name, array in loaded.inputs.items():
             self.runs.set_source(name, array)
         self.canvas = Canvas(self.session, prepared=loaded.scene)
+        self.regrouping = Regrouping(self.session, self.canvas)
+        self.regrouping.said.connect(self.operated)
         self.breadcrumb = Breadcrumb(self.session, self.canvas)
         self.picker = Picker(self.canvas)
         self.wiring = WiringTools(self.canvas, self.picker, loaded.ops)
@@ -81,6 +85,7 @@ class Workspace(QObject):
         self.inspector = Inspector(self.session, self.fixer)
         self.inputs = InputsPanel(self.session, self.runs)
         self.tensors = TensorPanel(self.session, self.runs)
+        self.debugger = Debugger(self.session, self.runs, self.canvas)
         self.canvas.add_requested.connect(self.ask_for_op)
         self.session.scope_changed.connect(self.picker.dismiss)
         self.session.scope_changed.connect(self.canvas.setFocus)
@@ -105,7 +110,7 @@ class Workspace(QObject):
     def cancel(self) -> bool:
         """Stop the innermost thing that is going on; False if there is nothing."""
         stops = self.picker.dismiss, self.canvas.cancel_gesture, self.runs.cancel, self._dismiss
-        return any(stop() for stop in stops)
+        return any(stop() for stop in stops) or self.regrouping.cancel()
 
     def operate(self, name: str, title: str) -> None:
         """Open the dialog of an operation, in place of any other."""
@@ -157,6 +162,8 @@ class Workspace(QObject):
 
     def close(self) -> None:
         self._dismiss()
+        self.debugger.close()
+        self.regrouping.cancel()
         self.runs.close()
         self.session.close()
         for part in (self.canvas, *self.panels.values(), self):

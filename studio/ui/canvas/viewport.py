@@ -2,6 +2,8 @@
 
 from operator import itemgetter
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QInputDevice,
@@ -48,6 +50,7 @@ class Viewport(QWidget):
         self._stage = stage
         self._camera = stage.camera
         self._camera.size = QSizeF(self.size())
+        self.overlays: list[Callable[[QPainter, Stage], None]] = []  # painted over the diagram
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(200, 160)
 
@@ -117,6 +120,11 @@ class Viewport(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             paint_frame(painter, self._stage)
+            for overlay in self.overlays:
+                painter.save()
+                painter.setTransform(self._camera.transform)
+                overlay(painter, self._stage)
+                painter.restore()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._camera.size = QSizeF(self.size())

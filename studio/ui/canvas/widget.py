@@ -51,6 +51,7 @@ class Canvas(Viewport):
         super().__init__(Stage(session, prepared or prepare(session.model)), parent)
         self._session = session
         self._stages = [self._stage]  # one for each scope of the trail, so that each keeps its view
+        self.foreseen: tuple[object, Prepared] | None = None  # for a scope about to be shown
         self._pointer = Pointer(self._stage, self)
         self._pointer.changed.connect(self._refresh)
         self._arranger = Arranger(self)
@@ -266,7 +267,8 @@ class Canvas(Viewport):
         trail = self._session.trail
         self._stages = [stage for stage in self._stages if stage.scope in trail]
         if entered := len(self._stages) < len(trail):
-            self._stages.append(Stage(self._session, prepare(self._session.model)))
+            ready = self.foreseen[1] if self.foreseen and self.foreseen[0] is trail[-1] else None
+            self._stages.append(Stage(self._session, ready or prepare(self._session.model)))
         self._pointer.turn_to(self._stages[-1])
         self._turn_to(self._stages[-1])
         self._stage.follow_selection()

@@ -87,7 +87,8 @@ def join_fields(session: Session) -> dict[str, fields.Field]:
         file.widget.setEnabled(other is None)
         if other is None:
             return None
-        return other.document.analysis.snapshot(), () if other.bodies else other.selection
+        selection = () if other.bodies else tuple(other.real_layers(other.selection))
+        return other.document.analysis.snapshot(), selection
 
     source.value = snapshot
     for other in filter(None, others.values()):

@@ -18,10 +18,11 @@ _NAMES_SHOWN = 40
 
 
 def replace_fields(session: Session) -> dict[str, fields.Field]:
-    network = session.model.network
+    network = session.real.analysis.network
     present = sorted({layer.op.name for layer in network})
     known = sorted({op.id.name for op in listed_ops(session.model)})
-    selected = network[session.selection[0]].op.name if session.selection else ""
+    layers = session.real_layers(key for key in session.selection if not session.is_group(key))
+    selected = network[layers[0]].op.name if layers else ""
     return {
         "op": fields.text("Find op", selected, "Any", present),
         "name": fields.text("named", hint="Any; * and ? are wildcards"),

@@ -14,7 +14,7 @@ from studio.ui.surgery.request import Incomplete, Request
 
 def reshape_fields(session: Session) -> dict[str, fields.Field]:
     batch = fields.text("Batch", hint="Unchanged; a number, or dynamic", offers=["dynamic"])
-    shapes = _shape_texts(session.model).items()
+    shapes = _shape_texts(session.real.analysis).items()
     return {
         "batch": batch,
         **{f"shape of {name}": fields.text(name, text) for name, text in shapes},

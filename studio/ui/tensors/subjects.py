@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from studio.graph import ElementType, Layer, OutputPort, Role, Tensor
 from studio.ops import Analysed, Kind
-from studio.ui.runs import final_ports
+from studio.ui.run_work import final_ports
 from studio.ui.session import Session
 
 _MOST_OFFERED = 200
@@ -29,6 +29,11 @@ def subjects_of(session: Session) -> list[Subject]:
         return offers[0] if session.current is not None else [o[0] for o in offers if o]
     if port := session.selected_output:
         return _of_layer(model, network[port.layer])
+    if session.level and not session.level.chain and not session.bodies:
+        shown = {real: port for port, real in session.level.level.tensors.items()}
+        finals = list(final_ports(session.document.analysis).items())[:_MOST_OFFERED]
+        ports = {name: shown.get(port, port) for name, port in finals}
+        return [_subject(model, p, name) for name, p in ports.items() if p.layer in network.layers]
     ends = list((model.outputs() if session.bodies else final_ports(model)).items())[:_MOST_OFFERED]
     return [_subject(model, port, name) for name, port in ends]
 

@@ -1,0 +1,137 @@
+"""The groups of a network, kept current through its edits."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from studio.document.name_scopes import Path, find_groups, is_counted
+from studio.document.summary import parameters_of
+from studio.graph import ChangeSet, InputPort, Layer, LayerId, OutputPort, Role
+from studio.ops import Analysed, Kind
+
+Chain: TypeAlias = tuple[Path, ...]  # groups within each other, outermost first
+
+_FEWEST_LAYERS = 100  # of a network that opens in groups unasked
+
+
+@dataclass(frozen=True)
+class Border:
+    """What a group shows of itself."""
+
+    inputs: tuple[tuple[InputPort, ...], ...]  # the readers of each tensor; or one open input
+    outputs: tuple[OutputPort, ...]  # read outside, or nowhere
+    layer_count: int
+    parameter_count: int
+
+
+class Grouping:
+    """Names decide once. After that no edit moves a layer to another group."""
+
+    def __init__(self, model: Analysed) -> None:
+        self.model = model
+        self.homes: dict[LayerId, Chain] = find_groups(model)  # removed layers stay, for an undo
+        self.members: dict[Path, set[LayerId]] = defaultdict(set)  # at any depth
+        self.residents: dict[Chain, set[LayerId]] = defaultdict(set)  # in none of its subgroups
+        self.children: dict[Chain, set[Path]] = defaultdict(set)
+        self._borders: dict[Path, Border] = {}
+        self._ids: dict[object, LayerId] = {}
+        for key in self.homes:
+            self._move_in(key)
+
+    @property
+    def is_helpful(self) -> bool:
+        """Whether the network is large, and most of it is in groups."""
+        counted = [chain for key, chain in self.homes.items() if is_counted(self.model, key)]
+        return len(counted) >= _FEWEST_LAYERS and 2 * counted.count(()) < len(counted)
+
+    def id_for(self, stand_in: object) -> LayerId:
+        """A lasting id for a node that is no layer. It is negative, and -1 means no layer."""
+        return self._ids.setdefault(stand_in, -2 - len(self._ids))
+
+    def border(self, group: Path) -> Border:
+        if group not in self._borders:
+            self._borders[group] = self._survey(self.members[group])
+        return self._borders[group]
+
+    def follow(self, change: ChangeSet) -> None:
+        """Catch up with a change that the network has already undergone."""
+        for key in change.removed:
+            self.residents[self.homes[key]].discard(key)
+            for group in self.homes[key]:
+                self.members[group].discard(key)
+        self._house({key for key in change.added if key not in self.homes})
+        for key in change.added:
+            self._move_in(key)
+        touched = set(change.layers)
+        for target, sources in change.sources.items():
+            touched.update(port.layer for port in (target, *sources) if port)
+        for group in {group for key in touched for group in self.homes[key]}:
+            self._borders.pop(group, None)
+
+    def _move_in(self, key: LayerId) -> None:
+        chain = self.homes[key]
+        self.residents[chain].add(key)
+        for depth, group in enumerate(chain):
+            self.members[group].add(key)
+            self.children[chain[:depth]].add(group)
+
+    def _house(self, homeless: set[LayerId]) -> None:
+        """Each connected lot of new layers goes with its consumers, or else its producers."""
+        network = self.model.network
+        for key in [k for k in homeless if self.model.op(k).kind in (Kind.INPUT, Kind.OUTPUT)]:
+            homeless.remove(key)
+            self.homes[key] = ()
+        while homeless:
+            lot = [homeless.pop()]
+            for key in lot:
+                joined = homeless & {*network.predecessors(key), *network.successors(key)}
+                homeless -= joined
+                lot += joined
+            users, feeding = (
+                [self.homes[other] for key in lot for other in step(key) if other in self.homes]
+                for step in (network.successors, network.predecessors)
+            )
+            self.homes.update(dict.fromkeys(lot, _shared(users or feeding)))
+
+    def _survey(self, members: set[LayerId]) -> Border:
+        model, network = self.model, self.model.network
+        inputs: dict[object, list[InputPort]] = {}
+        outputs: list[OutputPort] = []
+        layer_count = parameter_count = 0
+        for key in sorted(members):
+            layer = network.layers[key]
+            layer_count += is_counted(model, key)
+            parameter_count += _parameter_count(model, layer)
+            for target in layer.inputs:
+                source = network.source_of(target)
+                if source.layer not in members if source else self._is_needed(target):
+                    inputs.setdefault(source or target, []).append(target)
+            if wires := network.outgoing(key):
+                outputs += dict.fromkeys(out for out, to in wires if to.layer not in members)
+            elif model.op(layer).kind is not Kind.CONSTANT:
+                outputs += layer.outputs
+        readers = tuple(map(tuple, inputs.values()))
+        return Border(readers, tuple(outputs), layer_count, parameter_count)
+
+    def _is_needed(self, port: InputPort) -> bool:
+        layer, op = self.model.network.layers[port.layer], self.model.op(port.layer)
+        spec = op.input_spec(port.slot)
+        automatic = layer.awaits_weights and op.role(layer, port.slot) is Role.WEIGHTS
+        return not (automatic or (spec and spec.optional))
+
+
+def _parameter_count(model: Analysed, layer: Layer) -> int:
+    count, pending = 0, [(model.network, layer)]
+    for network, item in pending:
+        pending += ((body, inner) for body in item.bodies.values() for inner in body)
+        if model.op(item).kind is Kind.CONSTANT:
+            count += sum(tensor.count for tensor in parameters_of(model, network, item))
+    return count
+
+
+def _shared(chains: Iterable[Chain]) -> Chain:
+    levels = zip(*chains, strict=False)
+    return tuple(groups[0] for groups in levels if len(set(groups)) == 1)
