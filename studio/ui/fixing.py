@@ -108,7 +108,11 @@ def _place(edit: Edit, model: Analysed, diagram: Diagram, layer: LayerId) -> Non
     above = [nodes.boxes[key] for key in network.predecessors(layer) if key in nodes.boxes]
     users = [nodes.boxes[key] for key in network.successors(layer) if key in nodes.boxes]
     if above and users:
-        wanted = users[0].centre[0], users[0].top
+        wanted = (
+            (users[0].left, users[0].centre[1])
+            if diagram.across
+            else (users[0].centre[0], users[0].top)
+        )
         centre, pushed = make_room(nodes, face, above[0], users, wanted, flows_across(edit.network))
         move_all(edit, {**pushed, layer: centre})
     elif spot := beside_neighbours(network, nodes, layer, face):

@@ -172,7 +172,10 @@ class MainWindow(QMainWindow):
         event.acceptProposedAction()
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         inputs = self.workspace.inputs if self.workspace else None
-        self.files.open(*(path for path in paths if not (inputs and inputs.offer_file(path))))
+        at = self.mapToGlobal(event.position())
+        onto = self.workspace.canvas.layer_at_global(at) if self.workspace else None
+        unfed = [path for path in paths if not (inputs and inputs.offer_file(path, onto))]
+        self.files.open(*unfed)
 
     def _show_current(self, *, is_new: bool = False) -> None:
         old, new = self.workspace, self.tabs.current
@@ -224,7 +227,11 @@ class MainWindow(QMainWindow):
         workspace.operated.connect(self.status.say)
         workspace.problems.counted.connect(if_current(self._count_problems))
         workspace.canvas.menu_requested.connect(self.menus.show_for_canvas)
-        workspace.canvas.activated.connect(partial(self.docks.reveal, "Inspector"))
+        workspace.canvas.activated.connect(lambda _: self.docks.reveal("Inspector"))
+        workspace.debugger.told.connect(if_current(self.notice.tell))
+        workspace.debugger.retracted.connect(if_current(self.notice.retract))
+        workspace.tensors.state_changed.connect(self.refresh)
+        workspace.tensors.files.saved.connect(self.status.say)
         runs.state_changed.connect(self._run_state_changed)
         runs.progressed.connect(if_current(self.status.advance))
         runs.finished.connect(if_current(self._run_finished))
@@ -240,6 +247,9 @@ class MainWindow(QMainWindow):
         self.status.say(" · ".join([f"Ran in {result.seconds * 1000:,.0f} ms", *result.notes]))
 
     def _run_failed(self, error: StudioError) -> None:
+        if self.workspace and self.workspace.runs.automatic:
+            self.status.say(str(error))  # an unfinished network is normal while it is edited
+            return
         self.status.say("The run failed")
         layer, workspace = getattr(error, "layer", None), self.workspace
         offer = None

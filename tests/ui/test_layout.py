@@ -1,5 +1,6 @@
 import pytest
 from PySide6.QtCore import QPoint
+from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QApplication
 
 import studio
@@ -141,6 +142,7 @@ def test_a_node_joins_a_frame_that_it_is_dropped_in_and_can_leave(editor):
 
 
 def test_a_note_is_typed_in_place_moved_and_edited(editor):
+    QCursor.setPos(editor.canvas.mapToGlobal(QPoint(100, 80)))
     editor.press("Ctrl+Shift+J")
     editor.press("Esc")
     assert editor.document.history.last_done is None
@@ -151,8 +153,8 @@ def test_a_note_is_typed_in_place_moved_and_edited(editor):
     editor.press("Return")
     note = annotations_of(editor.network)[1]
     assert note.text == "my note\nmore"
-    editor.drag(grip(editor), grip(editor) + QPoint(0, -50))
-    assert annotations_of(editor.network)[1].corner[1] < note.corner[1]
+    editor.drag(grip(editor), grip(editor) + QPoint(-60, 0))
+    assert annotations_of(editor.network)[1].corner[0] < note.corner[0]
     editor.qtbot.mouseDClick(editor.canvas, LEFT, pos=grip(editor))
     editor.enter("other")
     assert annotations_of(editor.network)[1].text == "other"

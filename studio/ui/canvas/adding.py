@@ -89,6 +89,6 @@ def _splice(
         column = users[0].centre if branches and alone else at if branches else above.centre
         x, y = (at[0], column[1]) if diagram.across else (column[0], at[1])
         near = round(x), round(y)
-    centre, pushed = room_between(stage, face, above, users, near, diagram.across)
+    centre, pushed = room_between(stage, face, above, users, near)
     stage.unchosen.add((layer.id, centre))
     move_all(edit, {**pushed, layer.id: centre})

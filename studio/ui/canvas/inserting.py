@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from studio.document.layout import Box, Face
 from studio.document.layout.curves import Route, enters, nearest
 from studio.document.layout.direction import turned
+from studio.document.layout.placement import free_spot_in_rank
 from studio.document.layout.routing import direct_route
 from studio.document.layout.splicing import make_room
 from studio.graph import Connection, InputPort, LayerId, OutputPort, Position

@@ -29,7 +29,7 @@ def test_a_shared_number_is_a_row_in_each_user_through_edits():
     document = studio.new("onnx")
     with document.edit("Build") as edit:
         last = edit.add_layer("Input", "x", attributes={"shape": (1, 4)})
-        scale = edit.add_constant(Tensor.of(np.float32(0.5)), "scale")
+        scale = edit.add_constant(Tensor.from_array(np.float32(0.5)), "scale")
         for name in "abc":
             last = edit.add_layer("Mul", name, inputs=[last, scale])
     diagram = Diagram(document.analysis)
