@@ -18,11 +18,40 @@ from studio.graph import (
     TensorType,
 )
 from studio.rewrite import Edit
+from studio.runtime.images import IMAGENET, ImageOptions
+from studio.runtime.inputs import FileInput, RandomInput, TableOptions, TextInput
+from studio.runtime.vocabulary import label_steps, read_words
 
 __all__ = [
-    "Cancelled", "Connection", "Diagnostic", "Document", "Edit", "EditError", "ElementType",
-    "FormatError", "InputPort", "Layer", "LayerError", "OpId", "OutputPort", "PortData",
-    "Severity", "StudioError", "Tensor", "TensorType", "from_template", "new", "open",
+    "IMAGENET",
+    "Cancelled",
+    "Connection",
+    "Diagnostic",
+    "Document",
+    "Edit",
+    "EditError",
+    "ElementType",
+    "FileInput",
+    "FormatError",
+    "ImageOptions",
+    "InputPort",
+    "Layer",
+    "LayerError",
+    "OpId",
+    "OutputPort",
+    "PortData",
+    "RandomInput",
+    "Severity",
+    "StudioError",
+    "TableOptions",
+    "Tensor",
+    "TensorType",
+    "TextInput",
+    "from_template",
+    "label_steps",
+    "new",
+    "open",
+    "read_words",
 ]  # fmt: skip
 
 

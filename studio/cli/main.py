@@ -11,6 +11,7 @@ import click
 
 from studio.cli.diffing import diff_command
 from studio.cli.extracting import extract
+from studio.cli.input_options import input_options
 from studio.cli.rendering import render
 from studio.cli.replacing import replace
 from studio.cli.reshaping import reshape
@@ -123,7 +124,7 @@ def validate(file: Path, as_json: bool) -> int:
     "inputs",
     multiple=True,
     metavar="[NAME=]FILE",
-    help="An image, .npy or .npz. An .npz supplies several inputs by key. Can be repeated.",
+    help="An image, table, text, .npy or .npz. An .npz supplies inputs by key. Can be repeated.",
 )
 @_outputs
 @click.option(
@@ -134,8 +135,16 @@ def validate(file: Path, as_json: bool) -> int:
     help="Run this many times, carrying the model's state along.",
 )
 @click.option("--save", type=_PATH, metavar="OUT.npz", help="Write the outputs to this file.")
+@click.option("--provider", metavar="NAME", help="An ONNX Runtime provider. Default: CPU.")
+@input_options
 def run(
-    file: Path, inputs: Sequence[str], outputs: Sequence[str], steps: int, save: Path | None
+    file: Path,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    steps: int,
+    save: Path | None,
+    provider: str | None,
+    **settings: Any,
 ) -> None:
     """Run a model and summarise each output.
 
@@ -144,7 +153,7 @@ def run(
     from studio.cli.running import run_model
 
     with working() as progress:
-        lines = run_model(file, inputs, outputs, steps, save, progress)
+        lines = run_model(file, inputs, outputs, steps, save, provider, settings, progress)
     show(lines)
 
 

@@ -1,9 +1,11 @@
 """`studio run`."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from studio.cli.input_settings import configured, label_lines, typed_inputs
 from studio.cli.outputs import save_outputs, summary
 from studio.cli.terminal import table
 from studio.document import Document
@@ -15,7 +17,7 @@ from studio.formats.writing import refuse_own_weights
 from studio.graph import OutputPort
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
-from studio.runtime.inputs import FileInput, array_keys
+from studio.runtime.inputs import FileInput, InputSource, array_keys
 
 
 def run_model(
@@ -24,6 +26,8 @@ def run_model(
     outputs: Sequence[str],
     steps: int,
     save: Path | None,
+    provider: str | None,
+    settings: Mapping[str, Any],
     progress: Progress,
 ) -> list[str]:
     """Returns the lines to print."""
@@ -35,9 +39,13 @@ def run_model(
     try:
         snapshot = document.snapshot()
         ports = named_ports(snapshot.model, outputs)
-        sources, notes = assign_inputs(snapshot.model, inputs, ports.values())
+        sources, notes = assign_inputs(snapshot.model, inputs, ports.values(), settings["text"])
+        sources = configured(snapshot.model, sources, settings)
+        if provider:
+            document.runner.use_provider(provider, progress)
         result = document.runner.run(snapshot, sources, list(ports.values()), steps, progress)
         values = named_values(result, ports)
+        labels = label_lines(values, settings["labels"])
         notes += result.notes
         if save:
             notes += save_outputs(values, save)
@@ -46,6 +54,7 @@ def run_model(
             *table([(name, given.description) for name, given in result.inputs.items()]),
             "Outputs:",
             *table([(name, summary(value)) for name, value in values.items()]),
+            *labels,
             *(f"Note: {note}" for note in notes),
             *([f"Wrote {save}"] if save else []),
         ]
@@ -54,16 +63,16 @@ def run_model(
 
 
 def assign_inputs(
-    model: Analysed, options: Sequence[str], ports: Iterable[OutputPort]
-) -> tuple[dict[str, FileInput], list[str]]:
-    """The file for each input that the --input options supply, and notes on unused arrays."""
+    model: Analysed, options: Sequence[str], ports: Iterable[OutputPort], texts: Sequence[str] = ()
+) -> tuple[dict[str, InputSource], list[str]]:
+    """The source for each input that --input or --text supplies, and notes on unused arrays."""
     names = [layer.name for layer in model.layers_of(Kind.INPUT)]
     listing = f"The inputs are {_quoted(names)}." if names else "The model has no inputs."
     # A trained model has inputs for labels, which its predictions do not read.
     read = model.needed_for(ports)
     needed = [name for name in names if model.network[name].id in read] or names
     accepted = [*names, *(name + LENGTHS for name in sequence_inputs(model))]
-    sources: dict[str, FileInput] = {}
+    sources: dict[str, InputSource] = dict(typed_inputs(texts, names, needed))
     unused = []
     for option in options:
         name, path = _split(option, accepted)

@@ -4,13 +4,21 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from studio.analysis import Analysis
 from studio.errors import LayerError, StudioError
 from studio.graph import UNKNOWN, Dim, Dynamic, Layer, Shape, TensorType
 from studio.graph.shapes import is_anonymous, nearest_size
 from studio.ops import Analysed, Fact, Kind
 from studio.progress import Progress
-from studio.runtime.inputs import InputSource, PreparedInput, RandomInput, prepare_input
+from studio.runtime.inputs import (
+    InputSource,
+    InputTraits,
+    PreparedInput,
+    RandomInput,
+    prepare_input,
+)
 from studio.runtime.random_values import random_one_hot
 
 Shapes = dict[str, tuple[int, ...]]  # by input name
@@ -100,6 +108,8 @@ class Feeding:
         prepared = dict(self._given)
         for name, source in self._random.items():
             self._prepare(prepared, name, source, self._type(name).with_shape(*shapes[name]))
+            if name in prepared and "mask" in name.lower():
+                prepared[name] = self._masking_padding(prepared[name])
         for name in needed:
             if name not in prepared:
                 raise self._failures[name]
@@ -113,6 +123,16 @@ class Feeding:
             for dim, size in zip(self._type(name).shape or (), shape, strict=False)
             if not is_anonymous(dim)
         }
+
+    def _masking_padding(self, mask: PreparedInput) -> PreparedInput:
+        """A mask that was left out hides the padding of lines that were given."""
+        for name, given in self._given.items():
+            if given.lengths is None or np.shape(mask.array) != given.array.shape:
+                continue
+            if given.array.ndim == 2 and len(given.array) == len(given.lengths):
+                real = np.arange(given.array.shape[1]) < given.lengths[:, None]
+                return PreparedInput(real.astype(mask.array.dtype), f"1 where {name!r} has a word")
+        return mask
 
     def _dynamic_sizes(self) -> dict[Dim, int]:
         """A network takes any batch and any length on the axes that are dynamic by nature."""
@@ -135,7 +155,8 @@ class Feeding:
                 leading = self._model.dialect.dynamic_rank(self._type(name))
                 into[name] = PreparedInput(*random_one_hot(source.seed, name, type, leading))
             else:
-                into[name] = prepare_input(source, name, type, bgr, self._index_limit(layer))
+                limit, traits = self._index_limit(layer), traits_of(self._model, layer)
+                into[name] = prepare_input(source, name, type, bgr, limit, traits)
         except StudioError as error:
             self._failures[name] = LayerError(str(error), layer.id)
 
@@ -150,6 +171,10 @@ class Feeding:
                 if isinstance(axis, int) and -len(table) <= axis < len(table):
                     limits.append(table[axis])
         return min((limit for limit in limits if isinstance(limit, int)), default=None)
+
+
+def traits_of(model: Analysed, layer: Layer) -> InputTraits:
+    return InputTraits(model.dialect.dynamic_rank(model.type(layer.outputs[0])), _is_sparse(layer))
 
 
 def _is_sparse(layer: Layer) -> bool:

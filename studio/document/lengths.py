@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from studio.document.feeding import traits_of
 from studio.errors import LayerError, StudioError
 from studio.graph import Array, Dim, ElementType, Layer, TensorType
 from studio.ops import Analysed, Kind
@@ -14,6 +15,7 @@ from studio.runtime.inputs import (
     PreparedInput,
     array_keys,
     is_array_file,
+    is_text_source,
     prepare_input,
 )
 
@@ -35,6 +37,8 @@ def given_lengths(model: Analysed, sources: Mapping[str, InputSource]) -> dict[s
         try:
             source = sources.get(name + LENGTHS)
             source = _beside(sources.get(name), name) if source is None else source
+            if source is None and is_text_source(sources.get(name)):
+                source = _of_lines(model, layer, sources[name])
             if source is not None:
                 wanted = TensorType(ElementType.INT64)
                 found[name] = prepare_input(source, name + LENGTHS, wanted, False).array
@@ -68,6 +72,13 @@ def checked_lengths(
             )
         firsts[axis] = first, lengths
     return found
+
+
+def _of_lines(model: Analysed, layer: Layer, source: InputSource) -> Array | None:
+    """None if no line is padded."""
+    type, traits = model.type(layer.outputs[0]), traits_of(model, layer)
+    lengths = prepare_input(source, layer.name, type, False, traits=traits).lengths
+    return lengths if lengths is not None and lengths.min() < lengths.max() else None
 
 
 def _beside(source: InputSource, name: str) -> FileInput | None:

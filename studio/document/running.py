@@ -14,11 +14,12 @@ from studio.document.plans import Plan, write_plan
 from studio.document.previews import PREVIEW_BUDGET_BYTES, preview_ports, runnable_outputs
 from studio.document.state import State, next_state, state_feeds
 from studio.errors import Cancelled, LayerError, StudioError
-from studio.graph import Array, OutputPort, is_static
+from studio.graph import Array, LayerId, OutputPort, is_static
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
 from studio.runtime.failures import RunFailure
 from studio.runtime.inputs import InputSource, PreparedInput
+from studio.runtime.providers import find_provider
 from studio.runtime.values import RunValue, copied
 from studio.runtime.worker import Outcome, Worker
 
@@ -36,6 +37,8 @@ class RunResult:
     notes: tuple[str, ...]
     # For padded sequences. Those that fill the time axis are listed only if lengths were given.
     lengths: Mapping[OutputPort, Array] = field(default_factory=dict)
+    # Of a profiled run. Under None is the time of nodes that belong to no one layer.
+    layer_seconds: Mapping[LayerId | None, float] = field(default_factory=dict)
 
 
 class Runner:
@@ -61,6 +64,7 @@ class Runner:
         steps: int = 1,
         progress: Progress = silent,
         again: bool = False,
+        profiled: bool = False,
     ) -> RunResult:
         """Compute these ports, by default the outputs. Inputs left out get random values.
 
@@ -91,7 +95,9 @@ class Runner:
             if plan:
                 state = self._earlier_state if again else self._state
                 for _ in range(steps if plan.variables else 1):
-                    outcome = self._execute(model, plan, prepared, watch, fed_lengths, state)
+                    outcome = self._execute(
+                        model, plan, prepared, watch, fed_lengths, state, profiled
+                    )
                     earlier, state = state, next_state(plan.variables, outcome.values)
                 if plan.variables and not again:
                     self._earlier_state, self._state = earlier, state
@@ -102,8 +108,9 @@ class Runner:
                     if ragged or (outcome.values[at] != values[port].shape[1]).any()
                 }
         tensors = {port: values[port] for port in wanted}
+        times = plan.layer_seconds(outcome.node_seconds) if plan else {}
         return RunResult(
-            snapshot.revision, tensors, prepared, outcome.seconds, outcome.notes, lengths
+            snapshot.revision, tensors, prepared, outcome.seconds, outcome.notes, lengths, times
         )
 
     def run_by_name(
@@ -126,6 +133,15 @@ class Runner:
     def random_inputs(self, snapshot: Snapshot, progress: Progress) -> dict[str, PreparedInput]:
         """What a run that is given no inputs uses."""
         return dict(self.run(snapshot, {}, [], progress=progress).inputs)
+
+    def providers(self, progress: Progress = silent) -> list[str]:
+        """ONNX Runtime's execution providers that are installed and use no network."""
+        with self._turn:
+            return self.worker.providers(progress)
+
+    def use_provider(self, name: str, progress: Progress = silent) -> None:
+        """Later runs use this one of `providers`."""
+        self.worker.provider = find_provider(name, self.providers(progress))
 
     def reset_state(self) -> None:
         """Put the network's variables back to their start. An edit does that too."""
@@ -192,12 +208,13 @@ class Runner:
         watch: Progress,
         lengths: Mapping[str, Array],
         state: State,
+        profiled: bool = False,
     ) -> Outcome:
         feeds = {inner: prepared[name].array for name, inner in plan.inputs.items()}
         feeds.update({inner: lengths[name] for name, inner in plan.input_lengths.items()})
         feeds.update(state_feeds(plan.variables, state))
         try:
-            return self.worker.run(plan.path, feeds, watch)
+            return self.worker.run(plan.path, feeds, watch, profiled)
         except RunFailure as failure:
             message = str(failure)
             for node in [node for node in plan.layers if node in message]:

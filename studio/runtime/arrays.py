@@ -29,7 +29,14 @@ def array_keys(path: Path) -> list[str]:
         if not is_array_file(path) or not zipfile.is_zipfile(path):
             return []
         with path.open("rb") as stream:
-            return list(getattr(np.load(stream, allow_pickle=False), "files", ()))
+            keys = list(getattr(np.load(stream, allow_pickle=False), "files", ()))
+        _refuse_workbook(path, keys)
+        return keys
+
+
+def _refuse_workbook(path: Path, keys: list[str]) -> None:
+    if "[Content_Types].xml" in keys or "META-INF/manifest.xml" in keys:
+        raise StudioError(f"{path.name} is a workbook. Save its sheet as CSV.")
 
 
 def read_array(path: Path, key: str | None, input_name: str) -> tuple[Array, str]:
@@ -39,6 +46,7 @@ def read_array(path: Path, key: str | None, input_name: str) -> tuple[Array, str
         if isinstance(content, np.ndarray):
             return content, path.name
         keys = content.files
+        _refuse_workbook(path, keys)
         if key is None:
             key = keys[0] if len(keys) == 1 else input_name
         if key not in keys:

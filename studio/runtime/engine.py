@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from studio.runtime.failures import RunFailure, failed_node, lacks_kernel, plain_message
+from studio.runtime.providers import CPU
 from studio.runtime.session import Session
 from studio.runtime.values import RunValue
 
@@ -25,17 +26,24 @@ _DILATED = re.compile(rb"dilations(?!(?:\x40\x01)+\xa0\x01)")
 
 
 class Engine:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, provider: str = CPU) -> None:
+        self._path, self.provider = path, provider
         self._whole: Session | None = None
         self._stepwise: Stepwise | None = None
         self.notes: list[str] = []
         if not _is_miscomputed(path):
             # Whatever the cause, the run node by node either gets round it or finds its node.
             with contextlib.suppress(Exception):
-                self._whole = Session(path, path.parent)
+                self._whole = Session(path, path.parent, provider=provider)
         if self._whole is None:
             self._adapt()
+
+    @property
+    def provider_notes(self) -> list[str]:
+        """Node by node, or when the chosen provider does not start, the CPU does the work."""
+        if self.provider in (self._whole.providers if self._whole else [CPU]):
+            return []
+        return [f"The {self.provider} provider could not run the network, so the CPU did."]
 
     def run(self, feeds: Mapping[str, RunValue]) -> list[RunValue]:
         if self._whole is not None:
@@ -61,7 +69,9 @@ class Engine:
         self._stepwise = Stepwise(model, self._path.parent, self.notes)
         if self.notes and try_whole and not _is_miscomputed(self._path):
             with contextlib.suppress(Exception):
-                self._whole = Session(model.SerializeToString(), self._path.parent)
+                self._whole = Session(
+                    model.SerializeToString(), self._path.parent, provider=self.provider
+                )
 
     def _raise_if_located(self, message: str) -> None:
         """A node that the optimiser made out of several is none of the file's, and is not named."""

@@ -1,21 +1,45 @@
 """Turns files, arrays and seeds into what an input of a network takes."""
 
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from studio.errors import StudioError
-from studio.graph import ElementType, TensorType, format_shape
+from studio.graph import Array, ElementType, TensorType, format_shape
 from studio.runtime.arrays import array_keys, fit_array, is_array_file, read_array
-from studio.runtime.images import ImageOptions, default_image_options, read_image, takes_image
+from studio.runtime.images import (
+    ImageOptions,
+    default_image_options,
+    is_image_file,
+    read_image,
+    takes_image,
+)
 from studio.runtime.random_values import random_value
+from studio.runtime.sequences import read_sequences
+from studio.runtime.tables import TableOptions, read_table
+from studio.runtime.text_files import read_text
 from studio.runtime.values import RunValue
 
 __all__ = [
-    "FileInput", "ImageOptions", "InputSource", "PreparedInput", "RandomInput", "array_keys",
-    "default_image_options", "is_array_file", "prepare_input", "takes_image",
+    "FileInput",
+    "ImageOptions",
+    "InputSource",
+    "InputTraits",
+    "PreparedInput",
+    "RandomInput",
+    "TableOptions",
+    "TextInput",
+    "Unconfirmed",
+    "array_keys",
+    "default_image_options",
+    "is_array_file",
+    "is_image_file",
+    "is_text_source",
+    "prepare_input",
+    "takes_image",
 ]  # fmt: skip
 
 
@@ -26,20 +50,49 @@ class RandomInput:
 
 @dataclass(frozen=True)
 class FileInput:
-    """An image, an .npy, or the array `key` of an .npz. The content decides, not the suffix."""
+    """An image, text, an .npy, or the array `key` of an .npz. The content decides which."""
 
     path: Path | str
     key: str | None = None  # by default the input's name, or the file's only array
     image: ImageOptions | None = None
+    table: TableOptions | None = None
+    vocabulary: Path | str | None = None  # with one, the text holds words
+    indices: bool = False  # the text holds indices, although the input could take a table
+
+
+@dataclass(frozen=True)
+class TextInput:
+    """One sequence to a line: indices, or with a vocabulary file, words."""
+
+    text: str
+    vocabulary: Path | str | None = None
+
+
+@dataclass(frozen=True)
+class Unconfirmed:
+    """A remembered source with files outside its project's folder, which are not read yet."""
+
+    source: FileInput | TextInput
+    paths: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class InputTraits:
+    """What the network says about an input, beyond its type."""
+
+    dynamic_rank: int = 0  # the batch and time axes that come before a sample
+    sparse: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedInput:
     array: RunValue
     description: str  # where the values came from and what was done to them
+    lengths: Array | None = None  # of the lines of words or indices
+    picture: Array | None = None  # height × width × RGB, before the mean and the scale
 
 
-# A RandomInput, a FileInput, a path, or the values themselves.
+# A RandomInput, a FileInput, a TextInput, a path, or the values themselves.
 InputSource: TypeAlias = Any
 
 
@@ -49,6 +102,7 @@ def prepare_input(
     type: TensorType,
     bgr_default: bool,
     index_limit: int | None = None,
+    traits: InputTraits | None = None,
 ) -> PreparedInput:
     """`index_limit` is the size of the table that the input picks from, for random integers."""
     if isinstance(source, os.PathLike):
@@ -56,6 +110,13 @@ def prepare_input(
     try:
         if isinstance(source, RandomInput):
             return PreparedInput(*random_value(source.seed, name, type, bgr_default, index_limit))
+        if isinstance(source, Unconfirmed):
+            raise StudioError(
+                f"{' and '.join(map(str, source.paths))} is outside the project's folder. "
+                "Allow it in the Inputs panel, or choose it again."
+            )
+        if is_text_source(source):
+            return _from_text(source, type, index_limit, traits or InputTraits())
         if isinstance(source, FileInput):
             return _from_file(source, name, type, bgr_default)
         return _from_values(source, type)
@@ -63,12 +124,60 @@ def prepare_input(
         raise StudioError(f"Input {name!r}: {error}") from None
 
 
+def is_text_source(source: InputSource) -> bool:
+    path = source.path if isinstance(source, FileInput) else source
+    if isinstance(source, FileInput | os.PathLike):
+        return not is_array_file(Path(path)) and not is_image_file(Path(path))
+    return isinstance(source, TextInput)
+
+
+def _from_text(
+    source: FileInput | TextInput, type: TensorType, limit: int | None, traits: InputTraits
+) -> PreparedInput:
+    if isinstance(source, TextInput):
+        text, label, table = source.text, "typed text", None
+    else:
+        text, label = read_text(Path(source.path)), Path(source.path).name
+        is_table = not (source.vocabulary or source.indices or _holds_indices(text, type, traits))
+        table = (source.table or TableOptions()) if is_table else None
+    lengths = None
+    try:
+        if type.element is ElementType.STRING:
+            lines = [line for line in text.split("\n") if line]
+            values: Any = [[line] for line in lines] if len(type.shape or ()) == 2 else lines
+            description = "a string from each line"
+        elif table:
+            values, description = read_table(text, type.shape, table)
+        else:
+            vocabulary = Path(source.vocabulary) if source.vocabulary else None
+            values, lengths, description = read_sequences(
+                text, vocabulary, type, traits.dynamic_rank, limit
+            )
+        prepared = _from_values(values, type)
+    except StudioError as error:
+        raise StudioError(f"in {label}, {error}") from None
+    made = prepared.description.partition(" ")[2].partition(" →")[0]
+    return replace(prepared, description=f"{label}: {description} → {made}", lengths=lengths)
+
+
+def _holds_indices(text: str, type: TensorType, traits: InputTraits) -> bool:
+    """Whether these are lines of whole numbers that cannot be a table for this input."""
+    if not re.fullmatch(r"[\d\s,;]+", text):
+        return False
+    if traits.sparse:
+        widths = {len(re.findall(r"\d+", line)) for line in text.split("\n")} - {0}
+        return widths != set((type.shape or ())[-1:])
+    # A spreadsheet never separates cells by spaces, and there a short row is a mistake.
+    is_batch = bool(type.element and type.element.is_integer) and len(type.shape or ()) == 2
+    return is_batch and " " in text.strip() and not re.search(r"[,;\t]", text)
+
+
 def _from_file(source: FileInput, name: str, type: TensorType, bgr_default: bool) -> PreparedInput:
     path = Path(source.path)
     if not is_array_file(path):
         options = source.image or default_image_options(type, bgr_default)
-        pixels, description = read_image(path, type, options)
-        return PreparedInput(fit_array(pixels, type)[0], description)
+        pixels, description, seen = read_image(path, type, options)
+        return PreparedInput(fit_array(pixels, type)[0], description, picture=seen)
     array, label = read_array(path, source.key, name)
     prepared = _from_values(array, type)
     return PreparedInput(prepared.array, f"{label}: {prepared.description}")

@@ -12,6 +12,7 @@ from typing import Any
 
 from studio.runtime.engine import Engine
 from studio.runtime.failures import RunFailure, plain_message
+from studio.runtime.session import installed_providers
 from studio.runtime.values import map_values, write_values
 
 _WARM_MODELS = 4
@@ -23,6 +24,8 @@ class Server:
 
     def answer(self, request: Any) -> dict[str, Any]:
         try:
+            if request["job"] == "providers":
+                return {"providers": installed_providers()}
             return self._run(request) if request["job"] == "run" else self._check(request)
         except RunFailure as failure:
             return {"error": str(failure), "node": failure.node}
@@ -31,13 +34,18 @@ class Server:
             return {"error": plain_message(str(error) or type(error).__name__), "node": None}
 
     def _run(self, request: Any) -> dict[str, Any]:
-        engine = self._engine(Path(request["model"]))
+        engine = self._engine(Path(request["model"]), request["provider"])
         (feeds,) = map_values(Path(request["inputs"]))
         started = time.perf_counter()
         values = engine.run(feeds)
         seconds = time.perf_counter() - started
         write_values(Path(request["results"]), values)
-        return {"seconds": seconds, "notes": engine.notes}
+        nodes = {}
+        if request["profiled"]:
+            from studio.runtime.profiling import node_seconds
+
+            nodes = node_seconds(Path(request["model"]), feeds, request["provider"])
+        return {"seconds": seconds, "notes": engine.notes + engine.provider_notes, "nodes": nodes}
 
     def _check(self, request: Any) -> dict[str, Any]:
         import onnx
@@ -45,12 +53,14 @@ class Server:
         onnx.checker.check_model(request["model"], full_check=True)
         return {}
 
-    def _engine(self, model: Path) -> Engine:
+    def _engine(self, model: Path, provider: str) -> Engine:
         engine = self._engines.pop(model, None)
         wanted = [path for path in self._engines if path.exists()][1 - _WARM_MODELS :]
         self._engines = {path: self._engines[path] for path in wanted}
-        self._engines[model] = engine or Engine(model)
-        return self._engines[model]
+        if engine is None or engine.provider != provider:
+            engine = Engine(model, provider)
+        self._engines[model] = engine
+        return engine
 
 
 def _listen(requests: queue.SimpleQueue[Any]) -> None:

@@ -12,6 +12,7 @@ import onnxruntime
 
 from studio.graph import ElementType, Tensor
 from studio.runtime.failures import RunFailure
+from studio.runtime.providers import CPU, ENDING, local_providers
 from studio.runtime.values import RunValue
 
 _SETTINGS = {
@@ -34,8 +35,15 @@ _NARROW = {f"tensor({element})": element for element in ElementType if not eleme
 class Session:
     """`folder` is where the external weights of a model given as bytes lie."""
 
-    def __init__(self, model: Path | bytes, folder: Path, single_node: bool = False) -> None:
-        self._session = _open(model, folder, single_node)
+    def __init__(
+        self,
+        model: Path | bytes,
+        folder: Path,
+        single_node: bool = False,
+        provider: str = CPU,
+        profile: Path | None = None,
+    ) -> None:
+        self._session = _open(model, folder, single_node, provider, profile)
         outputs = self._session.get_outputs()
         self._fetched = [output.name for output in outputs]
         self._narrow = [_NARROW.get(output.type) for output in outputs]
@@ -48,8 +56,13 @@ class Session:
             from studio.runtime.protos import with_float_outputs
 
             widened, self._fetched = with_float_outputs(model, list(map(bool, self._narrow)))
-            self._session = _open(widened, folder, single_node)
+            self._session = _open(widened, folder, single_node, provider, profile)
+        self.providers = [name.removesuffix(ENDING) for name in self._session.get_providers()]
         self._inputs = [item.name for item in self._session.get_inputs()]
+
+    def end_profile(self) -> Path:
+        """The profiler's file, whose path begins with `profile`."""
+        return Path(self._session.end_profiling())
 
     def run(self, feeds: Mapping[str, RunValue]) -> list[RunValue]:
         given = {name: _for_runtime(feeds[name]) for name in self._inputs if name in feeds}
@@ -60,7 +73,13 @@ class Session:
         ]
 
 
-def _open(model: Path | bytes, folder: Path, single_node: bool) -> onnxruntime.InferenceSession:
+def installed_providers() -> list[str]:
+    return local_providers(onnxruntime.get_available_providers())
+
+
+def _open(
+    model: Path | bytes, folder: Path, single_node: bool, provider: str, profile: Path | None
+) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     for key, value in _SETTINGS.items():
@@ -68,6 +87,10 @@ def _open(model: Path | bytes, folder: Path, single_node: bool) -> onnxruntime.I
     if isinstance(model, bytes):
         key = "session.model_external_initializers_file_folder_path"
         options.add_session_config_entry(key, str(folder))
+    if profile:
+        options.enable_profiling, options.profile_file_prefix = True, str(profile)
+        # Further optimisations merge and rename nodes, whose times then belong to no layer.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     if single_node:
         # There may be thousands of these, too many for each to hold threads and spare memory.
         options.intra_op_num_threads = 1
@@ -75,7 +98,7 @@ def _open(model: Path | bytes, folder: Path, single_node: bool) -> onnxruntime.I
     return onnxruntime.InferenceSession(
         model,
         options,
-        providers=["CPUExecutionProvider"],
+        providers=[name + ENDING for name in dict.fromkeys([provider, CPU])],
         enable_fallback=False,
         disabled_optimizers=_WRONG_OPTIMISERS,
     )

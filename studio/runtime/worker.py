@@ -6,13 +6,14 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from studio.progress import Progress, silent
 from studio.runtime.failures import RunFailure
 from studio.runtime.process import WorkerProcess
+from studio.runtime.providers import CPU
 from studio.runtime.values import RunValue, map_values, write_values
 
 
@@ -21,6 +22,7 @@ class Outcome:
     values: list[RunValue]  # of the model's outputs, in order
     seconds: float  # of computing alone
     notes: tuple[str, ...]  # what had to be done differently from a plain run in ONNX Runtime
+    node_seconds: Mapping[str, float] = field(default_factory=dict)  # of a profiled run
 
 
 class Worker:
@@ -30,6 +32,7 @@ class Worker:
     """
 
     def __init__(self) -> None:
+        self.provider = CPU  # one of `providers`
         self._folder: Path | None = None
         self._process: WorkerProcess | None = None
         self._numbers = itertools.count()
@@ -67,19 +70,26 @@ class Worker:
         model: Path,
         feeds: Mapping[str, RunValue],
         progress: Progress = silent,
+        profiled: bool = False,
     ) -> Outcome:
         """Run an ONNX file, which must not change while this worker lives. Raises RunFailure."""
         given, results = self.new_path("inputs"), self.new_path("results")
         try:
             write_values(given, [dict(feeds)])
             job = {"model": str(model), "inputs": str(given), "results": str(results)}
-            reply = self._ask({"job": "run", **job}, "Running", progress)
-            return Outcome(map_values(results), reply["seconds"], tuple(reply["notes"]))
+            how = {"job": "run", "provider": self.provider, "profiled": profiled}
+            reply = self._ask({**how, **job}, "Running", progress)
+            return Outcome(
+                map_values(results), reply["seconds"], tuple(reply["notes"]), reply["nodes"]
+            )
         finally:
             for path in (given, results):
                 # Windows keeps a file while it is mapped; it then goes with the folder.
                 with contextlib.suppress(OSError):
                     path.unlink()
+
+    def providers(self, progress: Progress = silent) -> list[str]:
+        return list(self._ask({"job": "providers"}, "Looking for providers", progress)["providers"])
 
     def check(self, model: Path, progress: Progress = silent) -> None:
         """Apply ONNX's full checker. Raises RunFailure with its finding."""

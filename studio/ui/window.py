@@ -181,6 +181,7 @@ class MainWindow(QMainWindow):
         old, new = self.workspace, self.tabs.current
         if new is old:
             return
+        self.picker.dismiss()
         finish_typing()
         if old:
             old.leave()

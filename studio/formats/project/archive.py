@@ -10,6 +10,7 @@ from typing import Any
 from studio.errors import FormatError
 from studio.formats.project.decoding import Decoder, damaged
 from studio.formats.project.encoding import Encoder
+from studio.formats.project.linked_files import with_absolute_links, with_relative_links
 from studio.formats.staging import Staging
 from studio.graph import FileSlice, Network, WeightFile
 from studio.ops import Analysed
@@ -25,7 +26,8 @@ _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature; lengths of the name and 
 
 def write(model: Analysed, staging: Staging, progress: Progress) -> None:
     encoder = Encoder(progress)
-    network = encoder.network(model.network, outermost=True)
+    linked = with_relative_links(model.network, staging.path.parent)
+    network = encoder.network(linked, outermost=True)
     description = {
         "format": SIGNATURE,
         "version": VERSION,
@@ -62,7 +64,8 @@ def read(path: Path, progress: Progress) -> Network:
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
         raise FormatError("the project is cut short or damaged. Copy it again.") from error
     decoder = Decoder(description.get("storages"), tensors, progress)
-    return decoder.network(description.get("network"), outermost=True)
+    network = decoder.network(description.get("network"), outermost=True)
+    return with_absolute_links(network, path.parent)
 
 
 def side_files(path: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """What each input of the network is fed with, and how that is converted."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from PySide6.QtWidgets import (
 )
 
 from studio.document import Changed
+from studio.document.feeding import traits_of
 from studio.document.running import RunResult
 from studio.errors import StudioError
 from studio.graph import LayerId
@@ -20,8 +22,11 @@ from studio.runtime.inputs import (
     FileInput,
     InputSource,
     RandomInput,
+    Unconfirmed,
 )
-from studio.ui.runs import Runs, final_ports
+from studio.ui.input_memory import InputMemory
+from studio.ui.run_work import final_ports
+from studio.ui.runs import Runs
 from studio.ui.session import Session
 from studio.ui.tensors.input_card import InputCard
 from studio.ui.tensors.input_files import is_data_file, match_file
@@ -34,6 +39,7 @@ class InputsPanel(QScrollArea):
     def __init__(self, session: Session, runs: Runs) -> None:
         super().__init__()
         self._session, self._runs = session, runs
+        self._memory = InputMemory(session, runs, self)
         self._cards: dict[LayerId, InputCard] = {}
         self.empty = plain_label("The network has no inputs. Add an Input layer.", "muted", True)
         self.setWidgetResizable(True)
@@ -51,13 +57,16 @@ class InputsPanel(QScrollArea):
     def card(self, name: str) -> InputCard:
         return self._cards[self._session.document.network[name].id]
 
-    def offer_file(self, path: Path) -> bool:
-        """Feed the file to the inputs that it fits, or say why it fits none.
+    def offer_file(self, path: Path, onto: LayerId | None = None) -> bool:
+        """Feed the file to the Input that it was dropped on, else to those that it fits.
 
-        False if it is neither a picture nor arrays, and so perhaps a model.
+        False if it is no picture, text or array, and so perhaps a model.
         """
         if not is_data_file(path):
             return False
+        if onto is not None and onto in self._cards and not self._session.bodies:
+            self._feed_file(onto, path)
+            return True
         model = self._session.document.analysis
         selection = () if self._session.bodies else self._session.selection
         inputs = [
@@ -78,7 +87,9 @@ class InputsPanel(QScrollArea):
     def _add_cards(self, layers: list[LayerId]) -> None:
         for layer in layers:
             card = InputCard(self._session.document.analysis.dialect.images_are_bgr)
-            card.source_chosen.connect(partial(self._feed, layer))
+            card.source_chosen.connect(partial(self._memory.choose, layer))
+            card.confirmed.connect(partial(self._memory.confirm, layer))
+            card.vocabulary_chosen.connect(partial(self._use_vocabulary, layer))
             card.file_chosen.connect(partial(self._feed_file, layer))
             self._cards = dict(sorted({**self._cards, layer: card}.items()))
             self._column.insertWidget(list(self._cards).index(layer), card)
@@ -101,9 +112,10 @@ class InputsPanel(QScrollArea):
         model, sources = self._session.document.analysis, self._runs.sources
         self.empty.setVisible(not self._cards)
         for key, card in self._cards.items():
-            layer = model.network[key]
+            if (layer := model.network.layers.get(key)) is None:
+                continue  # its card is about to go
             source = sources.get(layer.name, _DEFAULT_SOURCE)
-            card.present(layer.name, model.type(layer.outputs[0]), source)
+            card.present(layer.name, model.type(layer.outputs[0]), source, traits_of(model, layer))
 
     def _run_finished(self, result: RunResult) -> None:
         if not self._runs.stale:
@@ -113,10 +125,21 @@ class InputsPanel(QScrollArea):
                 idle = model.network[name].id not in needed  # as labels are
                 self.card(name).show_used(prepared.description + "; no output needs it" * idle)
 
-    def _feed(self, layer: LayerId, source: InputSource) -> None:
-        self._runs.set_source(self._session.document.network[layer].name, source)
+    def _source(self, layer: LayerId) -> InputSource:
+        source = self._runs.sources.get(self._session.document.network[layer].name)
+        return source.source if isinstance(source, Unconfirmed) else source
+
+    def _use_vocabulary(self, layer: LayerId, path: Path) -> None:
+        self._memory.allow(path)
+        self._memory.choose(layer, replace(self._source(layer), vocabulary=path))
 
     def _feed_file(self, layer: LayerId, path: Path, key: str | None = None) -> None:
-        """The next picture is converted like the last."""
-        before = self._runs.sources.get(self._session.document.network[layer].name)
-        self._feed(layer, FileInput(path, key, getattr(before, "image", None)))
+        """The next file is converted like the last, but another table has its own header."""
+        before = self._source(layer)
+        source = FileInput(path, key, vocabulary=getattr(before, "vocabulary", None))
+        if isinstance(before, FileInput):
+            table = before.table if Path(before.path) == path else None
+            source = replace(before, path=path, key=key, table=table)
+        self._memory.allow(path)
+        self._memory.choose(layer, source)
+        self.ensureWidgetVisible(self._cards[layer].name)

@@ -9,21 +9,28 @@ import numpy as np
 from PySide6.QtCore import QMimeDatabase
 
 from studio.errors import StudioError
+from studio.formats import format_of
 from studio.graph import TensorType, format_shape
 from studio.graph.shapes import shapes_conflict
-from studio.runtime.inputs import array_keys, is_array_file, takes_image
+from studio.runtime.inputs import array_keys, is_array_file, is_image_file, takes_image
+
+_MODEL_SUFFIXES = (".onnx", ".xml", ".bin", ".studio", ".model", ".cntk", ".cmf", ".dnn")
 
 
-def is_picture(path: Path) -> bool:
+def _is_text(path: Path) -> bool:
+    """Markup is left for the readers of models, which say what is wrong with it."""
     kind = QMimeDatabase().mimeTypeForFile(str(path), QMimeDatabase.MatchMode.MatchContent)
-    return kind.name().startswith("image/") and kind.name() != "image/svg+xml"
+    is_text = kind.inherits("text/plain") and not kind.inherits("application/xml")
+    suffix = path.suffix.lower()
+    is_likely = suffix in (".csv", ".tsv", ".txt") or (is_text and suffix not in _MODEL_SUFFIXES)
+    return is_likely and not format_of(path)
 
 
 def is_data_file(path: Path) -> bool:
-    """Whether it is a picture, an .npy or an .npz, and not some other zip such as a project."""
+    """Whether it is a picture, text, an .npy or an .npz, and not some other zip such as a project."""
     try:
         if not is_array_file(path):
-            return is_picture(path)
+            return is_image_file(path) or _is_text(path)
         with path.open("rb") as stream:
             if stream.read(2) != b"PK":
                 return True
@@ -35,7 +42,10 @@ def is_data_file(path: Path) -> bool:
 
 def match_file(path: Path, inputs: Mapping[str, TensorType]) -> dict[str, str | None]:
     """The inputs to feed, each with its key in an .npz. Of several that fit, the first is taken."""
-    if not is_array_file(path):
+    if not is_array_file(path) and not is_image_file(path):
+        held = "text"
+        fitting = [name for name, type in inputs.items() if not takes_image(type)] or list(inputs)
+    elif not is_array_file(path):
         held = "a picture"
         fitting = [name for name, type in inputs.items() if takes_image(type)]
         if len(inputs) == 1:

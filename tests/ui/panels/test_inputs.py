@@ -36,8 +36,8 @@ def test_a_dropped_picture_is_converted_as_the_card_says(qtbot, bench, picture):
     assert "resized to 6×6" in card.description.text() and "RGB, 0-1" in card.description.text()
     assert card.thumbnail.pixmap().toImage().pixelColor(3, 3).name() == "#ff3300"
 
-    qtbot.keyClick(card.channel_order, Qt.Key.Key_Down)
-    qtbot.keyClick(card.value_range, Qt.Key.Key_Up)
+    qtbot.keyClick(card.picture.channel_order, Qt.Key.Key_Down)
+    qtbot.keyClick(card.picture.value_range, Qt.Key.Key_Up)
     bench.run()
     assert "BGR, 0-255" in card.description.text()
     bench.select("x")

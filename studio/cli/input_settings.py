@@ -1,0 +1,120 @@
+"""Applies the options of `studio run` to the inputs and outputs that they are meant for."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from studio.document.lengths import LENGTHS
+from studio.errors import StudioError
+from studio.ops import Analysed, Kind
+from studio.runtime.images import IMAGENET, default_image_options, is_image_file, parse_numbers
+from studio.runtime.inputs import FileInput, InputSource, TableOptions, TextInput, is_text_source
+from studio.runtime.values import RunValue
+from studio.runtime.vocabulary import label_steps, read_words
+
+_IMAGE_FIELDS: dict[str, tuple[str, Any]] = {
+    "resize": ("resize", str.lower),
+    "channel_order": ("channel_order", str.upper),
+    "range": ("value_range", str),
+    "layout": ("layout", str.upper),
+    "mean": ("mean", parse_numbers),
+    "scale": ("scale", parse_numbers),
+}
+
+
+def typed_inputs(
+    options: Sequence[str], names: Sequence[str], needed: Sequence[str]
+) -> dict[str, TextInput]:
+    lines: dict[str, list[str]] = {}
+    for option in options:
+        name, text = _split(option, names)
+        if name is None and len(needed) != 1:
+            listed = ", ".join(map(repr, names))
+            raise StudioError(f"Say which of {listed} the text is for: --text NAME=TEXT.")
+        lines.setdefault(name or needed[0], []).append(text)
+    return {name: TextInput("\n".join(texts)) for name, texts in lines.items()}
+
+
+def configured(
+    model: Analysed, sources: Mapping[str, InputSource], settings: Mapping[str, Any]
+) -> dict[str, InputSource]:
+    """An option without NAME= goes to every input of its kind."""
+    result, inputs = dict(sources), {layer.name for layer in model.layers_of(Kind.INPUT)}
+    given = {name: source for name, source in sources.items() if name in inputs}
+    files = {name: source for name, source in given.items() if isinstance(source, FileInput)}
+    images = [name for name, source in files.items() if is_image_file(Path(source.path))]
+    texts = [name for name, source in given.items() if is_text_source(source)]
+    tables = [name for name in texts if name in files]
+
+    def chosen(option: str, names: Sequence[str]) -> dict[str, str]:
+        return _by_name(option, settings[option], names, given)
+
+    for name in images:
+        type = model.type(model.network[name].outputs[0])
+        result[name] = replace(
+            files[name], image=default_image_options(type, model.dialect.images_are_bgr)
+        )
+    for name, preset in chosen("preset", images).items():
+        if preset.lower() != "imagenet":
+            raise StudioError(f"There is no preset {preset!r}. Use imagenet.")
+        result[name] = replace(result[name], image=IMAGENET)
+    for option, (field, parse) in _IMAGE_FIELDS.items():
+        for name, value in chosen(option, images).items():
+            image = replace(result[name].image, **{field: parse(value)})
+            result[name] = replace(result[name], image=image)
+    marks, headers = chosen("decimal", tables), chosen("header_rows", tables)
+    for name in tables:
+        if not headers.get(name, "0").isdecimal():
+            raise StudioError(f"--header-rows takes a count, not {headers[name]!r}.")
+        table = TableOptions(marks.get(name), int(headers[name]) if name in headers else None)
+        result[name] = replace(result[name], table=table, indices=settings["indices"])
+    for name, path in chosen("vocabulary", texts).items():
+        result[name] = replace(result[name], vocabulary=_path(path))
+    return result
+
+
+def label_lines(values: Mapping[str, RunValue], options: Sequence[str]) -> list[str]:
+    """A file without NAME= labels every output that it fits."""
+    outputs = [name for name in values if name.removesuffix(LENGTHS) == name]
+    lines = []
+    for option in options:
+        chosen, path = _split(option, outputs)
+        labels, found = read_words(_path(path)), []
+        for name in [chosen] if chosen else outputs:
+            if hasattr(values[name], "shape"):
+                with suppress(StudioError):
+                    rows = label_steps(values[name], labels, values.get(name + LENGTHS))
+                    found += [f"Labels of {name}:", *(f"  {row}" for row in rows)]
+        if not found:
+            target = repr(chosen) if chosen else "any output"
+            raise StudioError(f"{path} has {len(labels)} labels, which does not fit {target}.")
+        lines += found
+    return lines
+
+
+def _by_name(
+    option: str, values: Sequence[str], suited: Sequence[str], names: Collection[str]
+) -> dict[str, str]:
+    general, named = {}, {}
+    for item in values:
+        name, value = _split(item, names)
+        if not suited or name not in (None, *suited):
+            flag = option.replace("_", "-")
+            raise StudioError(f"--{flag} {item} applies to none of the inputs that are given.")
+        if name is None:
+            general = dict.fromkeys(suited, value)
+        else:
+            named[name] = value
+    return general | named
+
+
+def _split(option: str, names: Collection[str]) -> tuple[str | None, str]:
+    name = max((name for name in names if option.startswith(f"{name}=")), key=len, default=None)
+    return name, option if name is None else option[len(name) + 1 :]
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for unknown users)
