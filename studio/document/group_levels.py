@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from studio.document.grouping import Border, Chain, Grouping
 from studio.document.name_scopes import Path
-from studio.graph import BLANK_SLOT, InputPort, Layer, LayerId, OpId, OutputPort, Slot
+from studio.graph import ANY_TYPE, BLANK_SLOT, InputPort, Layer, LayerId, OpId, OutputPort, Slot
 from studio.graph.names import unique_name
-from studio.ops import Category, Kind, Op
+from studio.ops import Category, InferContext, Kind, Op
+from studio.ops.op import Inferred
 
 _DOMAIN = "name scope"  # no file has it
 
@@ -18,6 +19,10 @@ class StandIn(Op):
     """A node that is drawn for layers which are not in view."""
 
     listed = False
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        """It takes anything: the real layers have the last word."""
+        return [ANY_TYPE] * len(ctx.layer.output_slots)
 
     def title(self, layer: Layer) -> str:
         return str(layer.record.get("title", layer.op.name))

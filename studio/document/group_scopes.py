@@ -21,6 +21,7 @@ from studio.ops import LayerResult, Op
 from studio.rewrite import Edit
 
 GROUPED = "view.grouped"  # absent: as suits the network
+OUT_OF_VIEW = "out-of-view"  # the code of a problem that is told from another level
 _POSITIONS = "view.positions"
 # Properties about places on the canvas, of which each level has its own.
 _LOCAL = (_POSITIONS, ANNOTATIONS_KEY, DIRECTION_KEY)
@@ -96,7 +97,7 @@ class GroupScope:
         if problem.layer is None or (node := self.node_of(problem.layer)) == problem.layer:
             return problem
         message = f"{self.real.network[problem.layer].name}: {problem.message}"
-        told = Diagnostic(problem.severity, "out-of-view", node, message, problem.hint)
+        told = Diagnostic(problem.severity, OUT_OF_VIEW, node, message, problem.hint)
         assert problem.where is not None
         self._origins[told] = problem.where
         return told

@@ -75,7 +75,7 @@ class Console(QWidget):
 
     def _bind(self) -> None:
         if session := self._current_session():
-            layers = [session.model.network[key] for key in session.selection]
+            layers = [session.real.network[key] for key in session.real_layers(session.selection)]
             self._names.update(document=session.document, selection=layers)
 
     def _unbind(self) -> None:
@@ -85,11 +85,11 @@ class Console(QWidget):
     def _select(self, *layers: Any) -> None:
         """Select layers of the network in view, given as names, ids or layers."""
         if session := self._current_session():
-            network = session.model.network
+            network = session.real.network
             keys = [network[getattr(layer, "id", layer)].id for layer in layers]
             if keys:
-                session.reveal(keys[0])
-            session.select(keys)
+                session.go_to(keys[0])
+            session.select(node for node in map(session.node_of, keys) if node is not None)
             self._bind()
 
     def _complete(self, start: str) -> None:

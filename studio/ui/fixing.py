@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtWidgets import QMenu
 
 from studio.document.fixes import Fix, fixes_for, output_fix
+from studio.document.group_scopes import OUT_OF_VIEW
 from studio.document.layout import Diagram, face_of
 from studio.document.layout.direction import flows_across
 from studio.document.layout.placement import beside_neighbours
@@ -38,6 +39,7 @@ class Fixer(QObject):
             model = self._session.model
             is_gone = diagnostic.layer is not None and diagnostic.layer not in model.network.layers
             is_outside = diagnostic.layer is None and self._session.bodies
+            is_outside = is_outside or diagnostic.code == OUT_OF_VIEW
             self._known[diagnostic] = [] if is_gone or is_outside else fixes_for(model, diagnostic)
         return self._known[diagnostic]
 

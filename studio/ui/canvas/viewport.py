@@ -27,6 +27,7 @@ from studio.ui.canvas.tints import Tints
 
 _MIN_ZOOM = 0.1  # unless the whole graph needs less
 _START_ZOOM = 1.0
+_MIN_GROUPS_ZOOM = 0.22
 _MIN_WHOLE_ZOOM = 0.62  # the first view shows everything if that takes no less
 _CRUMB_ROOM = 16  # keeps the first nodes of a body clear of the breadcrumb
 _ZOOM_STEP = 1.2
@@ -99,7 +100,14 @@ class Viewport(QWidget):
         """The whole graph if it stays readable, else its start."""
         camera, outline = self._camera, self._outline()
         nodes, across = self._stage.diagram.nodes, self._stage.diagram.across
-        if not nodes.boxes or camera.zoom_to_fit(outline) >= _MIN_WHOLE_ZOOM:
+        # Groups are there to give an overview, for which their titles are enough.
+        level = self._stage.session.level
+        least = (
+            _MIN_GROUPS_ZOOM
+            if level and level.level.groups and not level.chain
+            else _MIN_WHOLE_ZOOM
+        )
+        if not nodes.boxes or camera.zoom_to_fit(outline) >= least:
             self.fit()
         else:
             # Worked out as for a flow downwards.

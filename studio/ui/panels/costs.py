@@ -1,4 +1,4 @@
-"""What each layer of the scope in view costs, and what all do together."""
+"""What each layer of the network or body in view costs, and what all do together."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class CostsPanel(QWidget):
 
     def _start(self) -> None:
         self._is_stale = False
-        self._job = Job(partial(_count, self._session.model.snapshot()))
+        self._job = Job(partial(_count, self._session.real.analysis.snapshot()))
         self._job.succeeded.connect(self._show)
         self._job.failed.connect(self._show_failure)
         self._job.start()
@@ -106,8 +106,7 @@ class CostsPanel(QWidget):
             self.totals.setText(describe_failure(error))
 
     def _jump(self, index: QModelIndex) -> None:
-        if (layer := self.model.cost_at(index.row()).layer) in self._session.model.network.layers:
-            self._session.reveal(layer)
+        self._session.go_to(self.model.cost_at(index.row()).layer)
 
 
 def _count(model: Analysed, progress: Progress) -> Columns:
