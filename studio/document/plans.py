@@ -1,5 +1,6 @@
 """Writes the ONNX file that a run executes, and notes what its inputs and outputs stand for."""
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from studio.lowering import lower
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
 
+_NODE_NAME = re.compile(r"studio_node_\d+_")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -25,6 +28,15 @@ class Plan:
     inputs: Mapping[str, str]  # from the user's name to the file's
     layers: Mapping[str, LayerId]  # the user's layer, by node name
     variables: Mapping[str, Variable]
+
+    def layer_seconds(self, node_seconds: Mapping[str, float]) -> dict[LayerId | None, float]:
+        """A node that the runtime derived from one of the file's has that one's name in its own."""
+        totals: dict[LayerId | None, float] = {}
+        for name, seconds in node_seconds.items():
+            owners = (self.layers[node] for node in _NODE_NAME.findall(name) if node in self.layers)
+            layer = next(owners, None)
+            totals[layer] = totals.get(layer, 0) + seconds
+        return totals
 
 
 def write_plan(

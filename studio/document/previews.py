@@ -50,6 +50,21 @@ def preview_ports(
     return chosen or list(outputs)
 
 
+def runnable_sizes(
+    model: Analysed, inputs: Mapping[str, InputSource], progress: Progress
+) -> dict[OutputPort, int]:
+    """The estimated bytes of each tensor that can be fed or computed."""
+    stuck, feeding = _unrunnable(model), Feeding(model, inputs)
+    shapes, sized = next(feeding.fitting(progress), ({}, model))
+    bound = feeding.bound_sizes(shapes)
+    return {
+        port: estimated_bytes(sized.type(port), bound)
+        for layer in model.network
+        if layer.id not in stuck and model.op(layer).kind is not Kind.CONSTANT
+        for port in _used_outputs(model, layer)
+    }
+
+
 def runnable_outputs(model: Analysed) -> list[OutputPort]:
     stuck = _unrunnable(model)
     return [port for port in model.default_outputs().values() if port.layer not in stuck]

@@ -51,6 +51,8 @@ class Menus:
     def refresh(self) -> None:
         for command in _commands():
             self.commands[command.name].setEnabled(bool(command.applies(self._window)))
+            if command.checked:
+                self.commands[command.name].setChecked(bool(command.checked(self._window)))
 
     def entries(self) -> Iterator[tuple[str, QAction]]:
         """Each action of the menu bar, after the name of its menu."""
@@ -80,6 +82,7 @@ class Menus:
     def _make_action(self, command: Command) -> QAction:
         action = QAction(command.text, self._window)
         action.setShortcuts([QKeySequence(keys) for keys in command.keys])
+        action.setCheckable(command.checked is not None)
         if command.icon:
             action.setIcon(
                 icon(command.icon, THEME.success if command.name == "run" else THEME.text)

@@ -67,6 +67,10 @@ class Notice(QFrame):
         self._place()
         self.raise_()
 
+    def retract(self, text: str) -> None:
+        if self.text == text:
+            self.hide()
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
             self._place()

@@ -8,7 +8,7 @@ from onnx import helper
 from studio.document import Document
 from studio.errors import StudioError
 from studio.runtime.inputs import FileInput, RandomInput
-from studio.ui import runs as runs_module
+from studio.ui import run_work
 from tests.ui.tensors.bench import CONVOLVED, X, add_input, endless_model, onnx_model
 
 pytest_plugins = ["tests.ui.tensors.bench"]
@@ -70,7 +70,7 @@ def test_a_source_follows_its_input_through_rename_and_undo(bench):
 def test_a_request_uses_the_inputs_of_the_run_not_the_file_as_it_is_now(
     bench, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(runs_module, "preview_ports", lambda *args, **options: [])
+    monkeypatch.setattr(run_work, "preview_ports", lambda *args, **options: [])
     np.save(tmp_path / "x.npy", X)
     bench.runs.set_source("x", FileInput(tmp_path / "x.npy"))
     assert not bench.runs.request(bench.port("conv"))

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor
 from studio.graph import Array
 from studio.ui.tensors.arrangement import Arrangement
 from studio.ui.tensors.numbers import real
-from studio.ui.theme import THEME, category_colour
+from studio.ui.theme import DARK, category_colour
 
 MOST_MAPS = 4096
 MOST_PIXELS = 4_000_000
@@ -19,7 +19,7 @@ _LONGEST_SIDE = 16_384  # QPainter cannot scale much larger images
 _LEVELS = 255  # odd, so that zero has a level of its own
 _TAIL_SHARE = 0.003
 _LEAST_CLIPPED = 2000  # values; among fewer, none counts as an outlier
-NOT_FINITE = THEME.success
+NOT_FINITE = DARK.success
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Maps:
 
 @functools.cache
 def ramp(diverging: bool) -> Array:
-    """Zero is dark; positive values glow warm, and negative ones cold."""
-    warm = [THEME.canvas, category_colour("ACTIVATION").name(), THEME.warning, THEME.text]
-    cold = [THEME.accent, category_colour("LAYER").name()]
+    """Zero is dark; positive values glow warm, and negative ones cold, in either theme."""
+    warm = [DARK.canvas, category_colour("ACTIVATION").name(), DARK.warning, DARK.text]
+    cold = [DARK.accent, category_colour("LAYER").name()]
     stops = [*cold, *warm[:-1]] if diverging else warm
     channels = np.array([QColor(stop).getRgb() for stop in stops])[:, :3].T
     places = np.linspace(0, len(stops) - 1, _LEVELS)

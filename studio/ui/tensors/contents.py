@@ -1,12 +1,13 @@
 """Turns whatever a port carries (tensor, sequence or map) into arrays that the views can show."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from studio.graph import Array, OutputPort
+from studio.ops import Analysed
 from studio.ui.tensors.numbers import exact, index_text
 
 
@@ -18,6 +19,13 @@ class Content:
     picture: str = ""  # "RGB" or "BGR" if it was made from an image
     sequence: int | None = None  # its place in the batch, if the first axis is time
     stored: OutputPort | None = None  # the constant that holds it, if it can be edited
+    labels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # by number of classes
+
+    @property
+    def class_axes(self) -> list[int]:
+        """Those that could run over classes."""
+        first = 0 if self.sequence is None else 1
+        return [at for at, size in enumerate(self.array.shape) if at >= first and size > 1]
 
     def place(self, index: Sequence[int]) -> str:
         """How the user would write this index."""
@@ -27,6 +35,17 @@ class Content:
 
     def readout(self, index: Sequence[int]) -> str:
         return f"{self.place(index)} = {exact(self.array[tuple(index)])}"
+
+
+def is_timed(model: Analysed, port: OutputPort, value: Any) -> bool:
+    """Values from before an edit may lack the time axis that the network has now."""
+    rank = len((type := model.type(port)).shape or ())
+    return model.dialect.dynamic_rank(type) == 2 and getattr(value, "ndim", 0) == rank
+
+
+def first_item(value: Any, timed: bool, lengths: Array | None, picture: str) -> Content | None:
+    items = sequences(value[:1], lengths) if timed else unpack(value)
+    return replace(items[0], picture=picture) if items else None
 
 
 def sequences(batch: Array, lengths: Array | None) -> list[Content]:

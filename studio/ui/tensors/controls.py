@@ -12,11 +12,6 @@ from studio.ui.tensors.summary import Summary
 from studio.ui.text import plain_label
 from studio.ui.theme import THEME
 
-_READOUT_STYLE = (
-    f"background: {THEME.raised}; border: 1px solid {THEME.border}; "
-    "border-radius: 4px; padding: 2px 4px;"
-)
-
 
 def small_font(widget: QWidget, pixels: int = 10) -> QFont:
     font = QFont(widget.font())
@@ -38,13 +33,14 @@ def tool_button(text: str, tip: str = "", checkable: bool = False) -> QToolButto
 
 
 class Pickers(QWidget):
-    """A spin box for each axis that a view cannot show at once."""
+    """A slider and a spin box for each axis that a view cannot show at once."""
 
     changed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.boxes: dict[str, QSpinBox] = {}
+        self.sliders: dict[str, QSlider] = {}
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(0, 0, 0, 0)
         self._row.setSpacing(4)
@@ -53,16 +49,19 @@ class Pickers(QWidget):
         """A choice stays for as long as its name is offered and it is in range."""
         if list(sizes) != list(self.boxes):
             earlier = {name: box.value() for name, box in self.boxes.items()}
-            for box in self.boxes.values():
-                box.hide()
-                box.deleteLater()
+            for widget in (*self.boxes.values(), *self.sliders.values()):
+                widget.hide()
+                widget.deleteLater()
+            self.sliders = {}
             self.boxes = {name: self._add(name, earlier.get(name, 0)) for name in sizes}
         for name, box in self.boxes.items():
             box.blockSignals(True)
             if box.value() >= sizes[name]:
                 box.setValue(0)
+                self.sliders[name].setValue(0)
             box.setMaximum(sizes[name] - 1)
             box.setToolTip(f"{name.capitalize()}: 0 to {sizes[name] - 1:,}")
+            self.sliders[name].setMaximum(box.maximum())
             box.blockSignals(False)
         self.setVisible(bool(sizes))
 
@@ -73,6 +72,16 @@ class Pickers(QWidget):
         box = QSpinBox(prefix=f"{name}: ", maximum=value, value=value)
         box.setWrapping(True)
         box.valueChanged.connect(self.changed)
+        slider = self.sliders[name] = QSlider(Qt.Orientation.Horizontal)
+        slider.setRange(0, value)
+        slider.setValue(value)
+        slider.setPageStep(1)
+        slider.setAccessibleName(name)
+        slider.setMinimumWidth(30)
+        slider.setMaximumWidth(90)
+        slider.valueChanged.connect(box.setValue)
+        box.valueChanged.connect(slider.setValue)
+        self._row.addWidget(slider)
         self._row.addWidget(box)
         return box
 
@@ -118,7 +127,10 @@ class View(QWidget):
         self.readout = plain_label()
         self.readout.setParent(self)
         self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self.readout.setStyleSheet(_READOUT_STYLE)
+        self.readout.setStyleSheet(
+            f"background: {THEME.raised}; border: 1px solid {THEME.border}; "
+            "border-radius: 4px; padding: 2px 4px;"
+        )
         self.readout.hide()
         self.body = QHBoxLayout()
         self.body.setSpacing(0)

@@ -70,6 +70,12 @@ class MapsView(View):
         return self._options[self.layouts.currentIndex()]
 
     @property
+    def drawing(self) -> tuple[Arrangement, dict[int, int], bool]:
+        """What is drawn: the arrangement, its picks, and whether each map has its own scale."""
+        separately = self.separately.isChecked() and not self.separately.isHidden()
+        return self.arrangement, self._picks(), separately
+
+    @property
     def _timed(self) -> bool:
         return self.content is not None and self.content.sequence is not None
 
@@ -115,14 +121,13 @@ class MapsView(View):
 
     def _draw(self) -> None:
         assert self.content is not None
-        arrangement = self.arrangement
-        block = arrangement.take(self.content.array, self._picks())
+        arrangement, picks, separately = self.drawing
+        block = arrangement.take(self.content.array, picks)
         self.read_out()
         if arrangement.is_vector:
             self._colouring.drop()
             self._show_vector(self.content, block)
             return
-        separately = self.separately.isChecked() and not self.separately.isHidden()
         if self.grid.maps is None:
             self.colour_bar.set_scale(None)
             self.set_notes()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QSizePolicy, QVBoxLayout, QWidget
 
 from studio.document import Changed
@@ -11,10 +11,14 @@ from studio.graph import Array, MissingSlice, OutputPort, Tensor
 from studio.rewrite.stored_values import write_values
 from studio.ui.runs import Runs
 from studio.ui.session import Session
-from studio.ui.tensors.contents import Content, sequences, unpack
+from studio.ui.tensors.contents import Content, is_timed, sequences, unpack
 from studio.ui.tensors.controls import Pickers, tool_button
+from studio.ui.tensors.file_tasks import FileTasks
+from studio.ui.tensors.labels import is_label_key, stored_labels
 from studio.ui.tensors.latest import Latest
+from studio.ui.tensors.maps_view import MapsView
 from studio.ui.tensors.numbers import typed_number
+from studio.ui.tensors.pin_bar import PinBar
 from studio.ui.tensors.subjects import Subject, subjects_of
 from studio.ui.tensors.viewer import Viewer
 from studio.ui.text import plain_tooltip
@@ -23,6 +27,8 @@ from studio.ui.theme import THEME, icon
 
 class TensorPanel(QWidget):
     """Decides which tensor is shown, and says why if none can be."""
+
+    state_changed = Signal()  # a tensor came or went, or was pinned
 
     def __init__(self, session: Session, runs: Runs) -> None:
         super().__init__()
@@ -45,7 +51,17 @@ class TensorPanel(QWidget):
         )
         self.stale_button.setIcon(icon("warning", THEME.warning))
         self.stale_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.pins = PinBar()
+        self.files = FileTasks(session, self)
+        self.pin_button = tool_button("Pin", "Pin this tensor, to compare it after an edit", True)
+        self.pin_button.setIcon(icon("pin", THEME.text))
+        self.save_button = tool_button("Save", "Save this tensor as .npy, CSV or PNG")
+        self.save_button.setIcon(icon("save", THEME.text))
         self._lay_out()
+        self.pins.chosen.connect(self.viewer.present)
+        self.pin_button.clicked.connect(self.toggle_pin)
+        self.save_button.clicked.connect(self.save)
+        self.viewer.labels_requested.connect(self.choose_labels)
         self.chooser.activated.connect(self._chosen)
         self.item_picker.changed.connect(self._show_item)
         self.stale_button.clicked.connect(lambda: runs.start())
@@ -71,8 +87,33 @@ class TensorPanel(QWidget):
 
     @property
     def view_name(self) -> str | None:
-        """One of "maps", "histogram" and "values"; None while a notice stands in their place."""
+        """One of VIEW_NAMES; None while a notice stands in their place."""
         return self.viewer.view_name
+
+    def toggle_pin(self) -> None:
+        if self.pins.pinned:
+            self.pins.unpin()
+        elif self._subject:
+            self.pins.pin(self._subject.label)
+        self._update_buttons()
+
+    def save(self) -> None:
+        if (content := self.viewer.content) and self._subject:
+            maps = self.viewer.views.get("maps")
+            drawing = (
+                maps.drawing if isinstance(maps, MapsView) and maps.content is content else None
+            )
+            self.files.save(content, self._subject.label, drawing)
+
+    def choose_labels(self) -> None:
+        if self.viewer.content:
+            self.files.choose_labels(self.viewer.content)
+
+    def _update_buttons(self) -> None:
+        self.pin_button.setChecked(self.pins.pinned is not None)
+        self.pin_button.setEnabled(bool(self.pins.pinned or self.pins.current))
+        self.save_button.setEnabled(self.pins.current is not None)
+        self.state_changed.emit()
 
     def sizeHint(self) -> QSize:
         return QSize(800, 270)
@@ -87,6 +128,9 @@ class TensorPanel(QWidget):
         header.addWidget(self.stale_button)
         header.addStretch(1)
         header.addWidget(self.viewer.tabs)
+        header.addWidget(self.pin_button)
+        header.addWidget(self.save_button)
+        self.viewer.column.insertWidget(1, self.pins)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.viewer)
@@ -105,6 +149,8 @@ class TensorPanel(QWidget):
     def _document_changed(self, event: Changed) -> None:
         if event.change.affects_model:
             self._list_subjects(self._subject.port if self._subject else None)
+        elif self.pins.current and any(map(is_label_key, event.change.properties)):
+            self._show_item()
 
     def _list_subjects(self, wanted: OutputPort | None) -> None:
         self._subjects = subjects = subjects_of(self._session)
@@ -156,7 +202,7 @@ class TensorPanel(QWidget):
             self._say("Weights file missing", f"{tensor.storage.complaint} {advice}")
             return
         # After an edit the old values stay in view meanwhile, so the table keeps the focus.
-        shown = self.shown if self.shown_port == port else None
+        shown = self.pins.current.array if self.pins.current and self.shown_port == port else None
         is_update = shown is not None and shown.shape == tensor.shape
         if self._take_up(port, tensor):
             if not is_update:
@@ -201,8 +247,10 @@ class TensorPanel(QWidget):
     ) -> None:
         subject, model = self._subject, self._session.model
         self.item_picker.hide()
+        self.pins.follow(None)
         self.viewer.notice.say(title, detail, offer_run, busy)
         self.viewer.show_notice(model.type(subject.port) if subject else None)
+        self._update_buttons()
 
     def _show_read_failure(self, error: Exception) -> None:
         self._show_notice("Cannot be read", str(error) or type(error).__name__)
@@ -210,9 +258,7 @@ class TensorPanel(QWidget):
     def _show_value(self, value: Any) -> None:
         assert self._subject is not None
         model, port = self._session.model, self._subject.port
-        # Values from before an edit may lack the time axis that the network has now.
-        rank = len((type := model.type(port)).shape or ())
-        timed = model.dialect.dynamic_rank(type) == 2 and getattr(value, "ndim", 0) == rank
+        timed = is_timed(model, port, value)
         self._items = sequences(value, self._runs.lengths(port)) if timed else unpack(value)
         self._item_name = "sequence" if timed else "item"
         self.item_picker.offer({self._item_name: len(self._items)} if self._items[1:] else {})
@@ -226,4 +272,8 @@ class TensorPanel(QWidget):
         item, port = self._items[self.item_picker.value(self._item_name)], self._subject.port
         picture = self._runs.picture_order(port)
         kernels, stored = self._subject.is_weights, port if self._subject.editable else None
-        self.viewer.present(replace(item, kernels=kernels, picture=picture, stored=stored))
+        labels = stored_labels(self._session.document.network)
+        self.pins.follow(
+            replace(item, kernels=kernels, picture=picture, stored=stored, labels=labels)
+        )
+        self._update_buttons()

@@ -1,12 +1,13 @@
 """The charts that pyqtgraph draws. It is slow to import, so this module is imported on demand."""
 
+import html
 import math
 from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, Signal
-from PySide6.QtGui import QMouseEvent
+from PySide6.QtGui import QColor, QMouseEvent
 
 from studio.graph import Array
 from studio.ui.tensors.controls import small_font
@@ -55,6 +56,27 @@ class Chart(pg.PlotWidget):  # type: ignore[misc]
         if len(values) <= _MOST_NUMBERED_BARS:
             self.getAxis("bottom").setTicks([list(enumerate(keys or map(str, places)))])
         self._frame(-0.6, places[-1] + 0.6, heights)
+        return _units_note(unit)
+
+    def show_lines(self, places: Array, values: Array, names: Sequence[str]) -> str:
+        """`values` has a column for each name. Returns a note on the units."""
+        finite = np.isfinite(values)
+        unit = _unit(values[finite])
+        heights = np.where(finite, values, 0) / unit
+        self._reset(1.0)
+        self.addLegend(offset=(-2, 1), labelTextColor=THEME.text, colCount=4, verticalSpacing=-6)
+        hue, saturation, brightness, _ = QColor(THEME.accent).getHsvF()
+        for at, name in enumerate(names):
+            colour = QColor.fromHsvF((hue + at / len(names)) % 1, saturation, brightness)
+            line = {"pen": colour, "connect": "finite", "antialias": len(places) <= _MOST_BARS}
+            if len(places) <= _MOST_NUMBERED_BARS:
+                line |= {"symbol": "o", "symbolSize": 4, "symbolBrush": colour, "symbolPen": None}
+            if finite[:, at].any():
+                points = np.where(finite[:, at], heights[:, at], np.nan)
+                self.plot(places, points, name=html.escape(name[:24]), **line)
+        if len(places) <= _MOST_NUMBERED_BARS:
+            self.getAxis("bottom").setTicks([[(at, str(at)) for at in places]])
+        self._frame(-0.3, places[-1] + 0.3, heights)
         return _units_note(unit)
 
     def show_histogram(self, edges: Array, counts: Array, logarithmic: bool) -> str:

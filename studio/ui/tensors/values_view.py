@@ -31,6 +31,7 @@ from studio.ui.tensors.controls import (
     tool_button,
 )
 from studio.ui.tensors.numbers import element_of, exact
+from studio.ui.tensors.saving import cell
 from studio.ui.tensors.summary import Summary
 from studio.ui.text import plain_tooltip
 from studio.ui.theme import THEME
@@ -163,7 +164,7 @@ class ValuesView(View):
             self.set_notes(f"Not copied: select at most {MOST_COPIED:,} values")
             return
         text = io.StringIO()
-        csv.writer(text, "excel-tab", lineterminator="\n").writerows(map(exact, r) for r in cells)
+        csv.writer(text, "excel-tab", lineterminator="\n").writerows(map(cell, r) for r in cells)
         QGuiApplication.clipboard().setText(text.getvalue().removesuffix("\n"))
         self.set_notes(f"Copied {cells.size:,} value{'' if cells.size == 1 else 's'}")
 
@@ -204,9 +205,9 @@ class ValuesView(View):
         header.setStretchLastSection(element_of(cells) is ElementType.STRING)
         self.set_notes()
 
-    def _index_of(self, cell: Index) -> tuple[int, ...]:
+    def _index_of(self, index: Index) -> tuple[int, ...]:
         flat, (rows, columns) = self._arrangement, self._page()
-        both = ((flat.row, rows[cell.row()]), (flat.column, columns[cell.column()]))
+        both = ((flat.row, rows[index.row()]), (flat.column, columns[index.column()]))
         place = [at for axis, at in both if axis is not None]
         return flat.index(axis_picks(self.pickers, flat.picked), place)
 

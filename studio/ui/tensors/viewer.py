@@ -10,11 +10,13 @@ from studio.ui.tensors.contents import Content
 from studio.ui.tensors.controls import View
 from studio.ui.tensors.histogram_view import HistogramView
 from studio.ui.tensors.latest import QUICK_SIZE, Latest
+from studio.ui.tensors.lines_view import LinesView
 from studio.ui.tensors.maps_view import MapsView
 from studio.ui.tensors.notice import Notice
 from studio.ui.tensors.numbers import element_of
 from studio.ui.tensors.statistics_view import StatisticsView
 from studio.ui.tensors.summary import Summary, summarise
+from studio.ui.tensors.top_view import TopView
 from studio.ui.tensors.values_view import ValuesView
 from studio.ui.theme import THEME
 
@@ -22,13 +24,15 @@ _VIEWS: dict[str, Callable[[], View]] = {
     "maps": MapsView,
     "histogram": HistogramView,
     "values": ValuesView,
+    "lines": LinesView,
+    "top": TopView,
 }
 VIEW_NAMES = tuple(_VIEWS)
-_DISABLED_TAB = f"QTabBar::tab:disabled {{ color: {THEME.border}; border-color: {THEME.window}; }}"
 
 
 class Viewer(QWidget):
     value_entered = Signal(object, str)  # an index into the tensor, and what was typed there
+    labels_requested = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,7 +43,9 @@ class Viewer(QWidget):
         self._preferred = VIEW_NAMES[0]
         self._summarising = Latest(self)
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
-        self.tabs.setStyleSheet(_DISABLED_TAB)
+        self.tabs.setStyleSheet(
+            f"QTabBar::tab:disabled {{ color: {THEME.border}; border-color: {THEME.window}; }}"
+        )
         for name in VIEW_NAMES:
             self.tabs.addTab(name.capitalize())
         self.notice = Notice()
@@ -49,7 +55,7 @@ class Viewer(QWidget):
         self.header = QHBoxLayout()
         self.header.setContentsMargins(8, 0, 0, 2)
         self.header.setSpacing(6)
-        column = QVBoxLayout()
+        self.column = column = QVBoxLayout()
         column.addLayout(self.header)
         column.addWidget(self._stack, 1)
         row = QHBoxLayout(self)
@@ -65,7 +71,7 @@ class Viewer(QWidget):
         array = content.array
         self.content, self.summary = content, None
         numeric = array.size > 0 and element_of(array) is not ElementType.STRING
-        usable = VIEW_NAMES if numeric and array.size > 1 else VIEW_NAMES[-1:] if array.size else ()
+        usable = VIEW_NAMES if numeric and array.size > 1 else ("values",) if array.size else ()
         self._offer(usable)
         self._summarising.drop()
         if numeric:
@@ -115,5 +121,7 @@ class Viewer(QWidget):
                 self._stack.addWidget(view)
                 if isinstance(view, ValuesView):
                     view.entered.connect(self.value_entered)
+                elif isinstance(view, TopView):
+                    view.labels_requested.connect(self.labels_requested)
             self.views[name].present(self.content, self.summary)
             self._stack.setCurrentWidget(self.views[name])

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 
 from studio.document import Document
 from studio.runtime.inputs import FileInput
-from studio.ui import runs as runs_module
+from studio.ui import run_work
 from tests.ui.tensors.bench import CONVOLVED, FILTERS, endless_model, onnx_model
 
 pytest_plugins = ["tests.ui.tensors.bench"]
@@ -88,7 +88,7 @@ def test_old_values_are_marked_and_never_shown_for_a_new_layer(qtbot, bench):
 
 
 def test_a_tensor_beyond_the_budget_is_computed_when_selected(qtbot, bench, monkeypatch):
-    monkeypatch.setattr(runs_module, "preview_ports", lambda *args, **options: [])
+    monkeypatch.setattr(run_work, "preview_ports", lambda *args, **options: [])
     panel = bench.tensor_panel()
     bench.run()
     bench.session.select([bench.port("relu").layer])

@@ -1,0 +1,71 @@
+"""The debugging tools of one open document."""
+
+from typing import cast
+
+from PySide6.QtCore import QObject, Signal
+
+from studio.document.non_finite import Finding, first_non_finite
+from studio.ui.canvas.viewport import Viewport
+from studio.ui.debugging.live import Live
+from studio.ui.debugging.run_times import RunTimes
+from studio.ui.debugging.thumbnails import Thumbnails
+from studio.ui.run_work import Outcome
+from studio.ui.runs import Runs
+from studio.ui.session import Session
+
+_SPOILT = "The outputs hold NaN or infinity."
+
+
+class Debugger(QObject):
+    told = Signal(str, str, object)  # as for Notice.tell
+    retracted = Signal(str)  # a message that no longer holds
+
+    def __init__(self, session: Session, runs: Runs, canvas: Viewport) -> None:
+        super().__init__(session)
+        self._session, self._runs = session, runs
+        self.live = Live(runs)
+        self.thumbnails = Thumbnails(session, runs, canvas)
+        self.run_times = RunTimes(session, runs, canvas)
+        self.run_times.failed.connect(self._warn)
+        runs.finished.connect(self._run_finished)
+
+    def toggle_live(self) -> None:
+        self.thumbnails.set_enabled(not self.live.enabled)
+        self.live.set_enabled(not self.live.enabled)
+
+    def toggle_run_times(self) -> None:
+        self.run_times.set_enabled(not self.run_times.enabled)
+
+    def find_non_finite(self) -> None:
+        self._runs.study(first_non_finite, self._found)
+
+    def close(self) -> None:
+        self.live.set_enabled(False)
+        self.run_times.set_enabled(False)
+
+    def _warn(self, text: str) -> None:
+        self.told.emit("warning", text, None)
+
+    def _run_finished(self) -> None:
+        if self._runs.non_finite and not self._runs.stale:
+            self.told.emit("warning", _SPOILT, ("Find First Layer (F8)", self.find_non_finite))
+        else:
+            self.retracted.emit(_SPOILT)
+
+    def _found(self, outcome: Outcome) -> None:
+        if outcome.error:
+            self._warn(f"The search for NaN stopped. {outcome.error}")
+            return
+        if (found := cast(Finding | None, outcome.finding)) is None:
+            self.told.emit("done", "No layer that can run gives NaN or infinity.", None)
+            return
+        session, network = self._session, self._session.document.network
+        session.leave_to(0)
+        session.reveal(found.port)
+        session.select([found.port.layer], found.port)
+        counts = (found.nans, "NaN"), (found.infinities, "infinite")
+        what = " and ".join(f"{count:,} {kind}" for count, kind in counts if count)
+        text = f"{network[found.port.layer].name!r} is the first layer that is not finite: {what}."
+        if found.constant is not None:
+            text += f" Its constant {network[found.constant].name!r} holds some already."
+        self._warn(text)

@@ -1,0 +1,114 @@
+"""What a run does on its background thread, and what it brings back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from studio.document import Snapshot
+from studio.document.lengths import LENGTHS, checked_lengths, given_lengths
+from studio.document.non_finite import count_non_finite
+from studio.document.probes import Probe, exposed
+from studio.document.running import Runner, RunResult, preview_ports
+from studio.errors import LayerError, StudioError
+from studio.graph import Array, LayerId, OutputPort
+from studio.graph.traversal import downstream
+from studio.ops import Analysed, Kind
+from studio.progress import Progress
+from studio.runtime.inputs import (
+    FileInput,
+    InputSource,
+    default_image_options,
+    is_image_file,
+    takes_image,
+)
+from studio.runtime.values import RunValue
+
+_MOST_ATTEMPTS = 4  # each leaves out what follows one more failing layer
+
+Sources = Mapping[str, InputSource]
+Key = OutputPort | Probe  # a tensor of the outermost network, or one within blocks
+
+
+@dataclass
+class Outcome:
+    result: RunResult | None = None
+    error: StudioError | None = None
+    stuck: dict[LayerId, str] = field(default_factory=dict)  # why each layer gave nothing
+    values: dict[Key, RunValue] = field(default_factory=dict)  # the inputs' included
+    lengths: dict[Key, Array] = field(default_factory=dict)  # of padded sequences
+    pictures: dict[Key, str] = field(default_factory=dict)  # channel order, by input
+    fed: Sources = field(default_factory=dict)
+    non_finite: bool = False  # whether an output holds NaN or infinity
+    finding: object = None  # of a study
+
+
+def final_ports(model: Analysed) -> dict[str, OutputPort]:
+    """The network's outputs by name; while it has none, the tensors that nothing reads."""
+    network = model.network
+    return model.default_outputs() or {
+        layer.tensor_name(0): layer.outputs[0]
+        for layer in network
+        if layer.output_slots
+        and not network.successors(layer.id)
+        and model.op(layer).kind is not Kind.CONSTANT
+    }
+
+
+def run_one(
+    runner: Runner, snapshot: Snapshot, fed: Sources, key: Key, progress: Progress
+) -> Outcome:
+    snapshot, port = exposed(snapshot, key) if isinstance(key, Probe) else (snapshot, key)
+    result = runner.run(snapshot, fed, [port], progress=progress, again=True)
+    lengths = {key: result.lengths[port]} if port in result.lengths else {}
+    return Outcome(values={key: result.tensors[port]}, lengths=lengths)
+
+
+def run_all(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Progress) -> Outcome:
+    """Tries for everything, then for what does not depend on a layer that failed."""
+    model, outcome = snapshot.model, Outcome()
+    if not (goals := final_ports(model)):
+        raise StudioError("There is nothing to run yet. Add an Input and connect a layer to it.")
+    previews = set(preview_ports(model, inputs=sources, progress=progress))
+    ports = previews | set(goals.values())
+    for _ in range(_MOST_ATTEMPTS):
+        progress("Preparing", None)
+        try:
+            result = runner.run(snapshot, sources, sorted(ports), progress=progress)
+        except LayerError as error:
+            outcome.error = outcome.error or error
+            after = downstream(model.network, [] if error.layer is None else [error.layer])
+            outcome.stuck = dict.fromkeys(after, str(error)) | outcome.stuck
+            tried, ports = ports, {port for port in previews if port.layer not in outcome.stuck}
+            if not ports or ports == tried:
+                break
+        else:
+            _record(outcome, result, model, sources)
+            outcome.non_finite = any(
+                any(count_non_finite(result.tensors.get(port), result.lengths.get(port)))
+                for port in goals.values()
+            )
+            break
+    return outcome
+
+
+def _record(outcome: Outcome, result: RunResult, model: Analysed, sources: Sources) -> None:
+    arrays = {name: prepared.array for name, prepared in result.inputs.items()}
+    # An input that could not be prepared keeps its source, or it would later be fed at random.
+    given = given_lengths(model, sources)
+    outcome.fed = {**sources, **arrays, **{name + LENGTHS: given[name] for name in given}}
+    outcome.result = result
+    outcome.values.update(result.tensors.items())
+    outcome.lengths.update(result.lengths.items())
+    for name, lengths in checked_lengths(model, given, result.inputs).items():
+        outcome.lengths[model.network[name].outputs[0]] = lengths
+    for name, array in arrays.items():
+        port, source = model.network[name].outputs[0], sources.get(name)
+        outcome.values[port] = array
+        type = model.type(port)
+        options = default_image_options(type, model.dialect.images_are_bgr)
+        if isinstance(source, FileInput) and is_image_file(Path(source.path)):
+            outcome.pictures[port] = (source.image or options).channel_order
+        elif isinstance(source, FileInput) and takes_image(type) and 3 in array.shape[1::2]:
+            outcome.pictures[port] = options.channel_order  # a picture that was saved as an array
