@@ -14,10 +14,6 @@ from studio.ui.text import plain_label, plain_tooltip
 from studio.ui.theme import THEME
 
 _MAX_CRUMB_WIDTH = 220
-_STYLE = (
-    f"#breadcrumb {{ background: {THEME.raised}; border: 1px solid {THEME.border}; "
-    "border-radius: 6px; }"
-)
 
 
 class Breadcrumb(QFrame):
@@ -28,7 +24,6 @@ class Breadcrumb(QFrame):
         self._session = session
         self.buttons: list[QToolButton] = []
         self.setObjectName("breadcrumb")
-        self.setStyleSheet(_STYLE)
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
         self._row = QHBoxLayout(self)

@@ -78,6 +78,12 @@ class Driver:
         self.press("F5")
         self.settle()
 
+    def command(self, words):
+        """Through the command search."""
+        self.press("Ctrl+Shift+P")
+        self.enter(words)
+        self.settle()
+
     def find(self, name):
         self.press("Ctrl+F")
         self.enter(name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,13 +13,16 @@ from PySide6.QtWidgets import QDialog, QPushButton, QVBoxLayout, QWidget
 
 from studio.document import Document
 from studio.errors import Cancelled
+from studio.ops import Analysed
 from studio.progress import Progress
 from studio.runtime.inputs import InputSource
 from studio.surgery.diff import Trial, first_parting
 from studio.ui.dialogs import ask_for_existing_file
 from studio.ui.diff.view import Compared, DiffView, compare
 from studio.ui.jobs import Job
+from studio.ui.picker import Choice
 from studio.ui.text import describe_failure, plain_label
+from studio.ui.theme import icon
 from studio.ui.workspace import finish_typing
 
 if TYPE_CHECKING:
@@ -29,25 +33,49 @@ _SHARE_OF_PARENT = 0.9
 
 
 def choose_and_compare(window: MainWindow) -> None:
-    """Shows what changes from a file to the open document, unsaved edits included."""
+    """Shows what changes from a file or another tab to this one, unsaved edits included."""
     if not (workspace := window.workspace):
         return
 
-    def chosen(path: Path) -> None:
+    def start(name: str, read: Callable[[Progress], Analysed]) -> None:
         finish_typing()
         document, inputs = workspace.document, workspace.runs.sources
-        model, title = document.analysis.snapshot(), f"{path.name} → {document.title}"
+        model, title = document.analysis.snapshot(), f"{name} → {document.title}"
 
         def work(progress: Progress) -> Compared:
-            return compare(Document.open(path, progress).analysis, model, progress)
+            return compare(read(progress), model, progress)
 
         def show(compared: Compared) -> None:
             CompareWindow(compared, title, inputs, window).show()
 
-        window.files.in_background(f"Comparing with {path.name}", work, show)
+        window.files.in_background(f"Comparing with {name}", work, show)
 
-    own = workspace.document.path
-    ask_for_existing_file(window, own.parent if own else Path.cwd(), chosen, title="Compare With")
+    def with_file(path: Path) -> None:
+        start(path.name, lambda progress: Document.open(path, progress).analysis)
+
+    def with_tab(other: Document) -> None:
+        model = other.analysis.snapshot()
+        start(other.title, lambda _: model)
+
+    def ask_for_file() -> None:
+        own = workspace.document.path
+        folder = own.parent if own else Path.cwd()
+        ask_for_existing_file(window, folder, with_file, title="Compare With")
+
+    choices = [
+        Choice(icon("studio"), tab.document.title, f"Tab {number}", partial(with_tab, tab.document))
+        for number, tab in enumerate(window.tabs.workspaces, 1)
+        if tab is not workspace
+    ]
+    file = Choice(icon("open"), "A file…", "", ask_for_file)
+
+    def search(query: str) -> list[Choice]:
+        return [*(each for each in choices if query.casefold() in each.text.casefold()), file]
+
+    if choices:
+        window.picker.ask("Compare with", search, None)
+    else:
+        ask_for_file()
 
 
 class CompareWindow(QDialog):
