@@ -1,6 +1,6 @@
 """Copied layers: a small network of their own, which travels as a project file's bytes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,15 +19,19 @@ from studio.rewrite.copying import copy_layers
 _FILE_NAME = "clipboard.studio"
 
 
-def clip_of(model: Analysed, layers: Iterable[LayerId]) -> Analysed:
-    """These layers, the constants that they read and the wires between them."""
+def clip_of(
+    model: Analysed, layers: Iterable[LayerId], positions: Mapping[LayerId, Position]
+) -> Analysed:
+    """These layers as they are shown, the constants that they read and the wires between them."""
     network = model.network
     chosen = {key for key in layers if model.op(key).kind is not Kind.CAPTURE}
     feeders = {feeder for key in chosen for feeder in network.predecessors(key)}
     chosen |= {key for key in feeders if model.op(key).kind is Kind.CONSTANT}
     properties = {key: value for key, value in model.environment.items() if not is_view_key(key)}
     edit = Edit(Network(network.dialect, properties=properties))
-    copy_layers(edit, model, chosen)
+    for key, copy in copy_layers(edit, model, chosen, offset=None).items():
+        if key in positions:
+            edit.move(copy, positions[key])
     return Analysis(edit.network)
 
 

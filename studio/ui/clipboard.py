@@ -65,13 +65,9 @@ class LayerClipboard(QObject):
 
     def _selected(self) -> Analysed | None:
         session = self._session
-        model = (
-            session.real.analysis
-            if any(map(session.is_group, session.selection))
-            else session.model
-        )
+        layers = session.real_layers(session.selection)
         try:
-            return clip_of(model, session.real_layers(session.selection))
+            return clip_of(session.real.analysis, layers, session.model.network.positions)
         except StudioError as error:
             self._report(error)
             return None
