@@ -38,9 +38,8 @@ class Fixer(QObject):
         if diagnostic not in self._known:
             model = self._session.model
             is_gone = diagnostic.layer is not None and diagnostic.layer not in model.network.layers
-            is_outside = diagnostic.layer is None and self._session.bodies
-            is_outside = is_outside or diagnostic.code == OUT_OF_VIEW
-            self._known[diagnostic] = [] if is_gone or is_outside else fixes_for(model, diagnostic)
+            is_gone = is_gone or diagnostic.code == OUT_OF_VIEW
+            self._known[diagnostic] = [] if is_gone else fixes_for(model, diagnostic)
         return self._known[diagnostic]
 
     def at(self, layer: LayerId) -> list[Fix]:
