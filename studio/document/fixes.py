@@ -42,7 +42,7 @@ class Fix:
 def fixes_for(model: Analysed, diagnostic: Diagnostic) -> list[Fix]:
     """The least destructive comes first."""
     if diagnostic.layer is None:
-        return _missing_outputs(model) if diagnostic.code == "run-failed" else []
+        return []
     if diagnostic not in model.results[diagnostic.layer].diagnostics:
         return []
     layer = model.network[diagnostic.layer]
@@ -58,6 +58,8 @@ def fixes_for(model: Analysed, diagnostic: Diagnostic) -> list[Fix]:
     flattens = list(_flattens(model, layer))
     kinds = _resets(model, layer, diagnostic), _casts(model, layer, diagnostic), flattens
     found = [fix for kind in kinds for fix in islice(filter(works, kind), 1)]
+    if diagnostic.code in _ELEMENT_CODES and found:  # no reason to give up the weights
+        return found
     if resize := _resize(model, layer, diagnostic, None):
         return [*found, resize]
     return found or list(filter(None, (_resize(model, layer, diagnostic, f) for f in flattens)))
@@ -79,13 +81,6 @@ def output_fix(model: Analysed, key: LayerId) -> Fix | None:
         return None
     op = model.dialect.terminal(Kind.OUTPUT).id
     return Fix(f"Add {op.name}", lambda edit: edit.add_layer(op, inputs=[layer.outputs[0]]))
-
-
-def _missing_outputs(model: Analysed) -> list[Fix]:
-    if model.default_outputs():
-        return []
-    each = list(filter(None, (output_fix(model, layer.id) for layer in model.network)))
-    return [Fix(each[0].label, lambda edit: [fix.apply(edit) for fix in each])] if each else []
 
 
 def _refreshes(model: Analysed, layer: Layer, diagnostic: Diagnostic) -> Iterator[Fix]:

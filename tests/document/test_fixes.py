@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from studio.document import Document
-from studio.document.fixes import fixes_at, fixes_for, output_fix
-from studio.graph import Diagnostic, ElementType, InputPort, Network, Severity, TensorType
+from studio.document.fixes import fixes_at, output_fix
+from studio.graph import ElementType, InputPort, TensorType
 from studio.ops import Kind
 
 DENSE = {
@@ -87,12 +87,22 @@ def test_flattening_alone_is_not_offered_if_the_weights_would_not_fit():
     apply(document, fix)
 
 
-@pytest.mark.parametrize("dialect", ["onnx", "openvino", "cntk2"])
+@pytest.mark.parametrize("dialect", ["onnx", "openvino"])
 def test_data_is_cast_to_the_type_of_the_weights(dialect):
     document = network(dialect, DENSE[dialect], (1, 6), trained=True)
     change(document, "x", "element", ElementType.FLOAT16)
     fix = offered(document)[0]
     assert " to float32 " in fix.label
+    apply(document, fix)
+
+
+def test_cntk_casts_one_of_two_computed_values():
+    document = network("cntk2", "Plus", (4,))
+    with document.edit("Feed") as edit:
+        other = edit.add_layer("Input", attributes={"shape": (4,), "element": "float16"})
+        edit.connect(other.outputs[0], InputPort(document.network["layer"].id, 1))
+    (fix,) = offered(document)
+    assert fix.label.startswith("Insert Cast to float32")
     apply(document, fix)
 
 
@@ -121,7 +131,7 @@ def test_nothing_is_offered_where_nothing_is_clear_and_trying_changes_nothing():
     assert document.diagnostics and offered(document) == []
     with document.edit("Feed") as edit:
         edit.set_constant(InputPort(document.network["layer"].id, 1), np.ones(5, np.float32))
-    before: Network = document.network.snapshot()
+    before = document.network.snapshot()
     assert document.diagnostics and offered(document) == []
     assert document.network == before
 
@@ -129,10 +139,8 @@ def test_nothing_is_offered_where_nothing_is_clear_and_trying_changes_nothing():
 @pytest.mark.parametrize("dialect", ["onnx", "openvino", "ie"])
 def test_a_missing_output_is_added(dialect):
     document = network(dialect, DENSE[dialect], (1, 4))
-    failure = Diagnostic(Severity.ERROR, "run-failed", None, "")
-    (fix,) = fixes_for(document.analysis, failure)
+    fix = output_fix(document.analysis, document.network["layer"].id)
     with document.edit(fix.label) as edit:
         fix.apply(edit)
     assert list(document.analysis.outputs().values()) == list(document.network["layer"].outputs)
-    assert fixes_for(document.analysis, failure) == []
     assert output_fix(document.analysis, document.network["layer"].id) is None

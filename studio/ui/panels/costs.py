@@ -35,7 +35,7 @@ class CostsPanel(QWidget):
         self.totals = plain_label("Counting…", wrap=True)
         self.totals.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.search = QLineEdit(placeholderText="Filter by name or op", clearButtonEnabled=True)
-        self.search.setMaximumWidth(200)
+        self.search.setFixedWidth(190)
         self.search.textChanged.connect(self.model.filter)
         self.table = self._make_table()
         top = QHBoxLayout()

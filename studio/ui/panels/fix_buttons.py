@@ -28,6 +28,7 @@ from studio.ui.theme import THEME
 
 _Index = QModelIndex | QPersistentModelIndex
 _STRIP = 42
+_PADDING = 16  # the style sheet's, which Qt leaves out when it measures wrapped text
 
 
 class FixButtons(QWidget):
@@ -67,13 +68,13 @@ class FixDelegate(QStyledItemDelegate):
         return QRect(row.right() - _STRIP + 3, row.top() + 5, _STRIP - 6, 22)
 
     def sizeHint(self, option: QStyleOptionViewItem, index: _Index) -> QSize:
-        return super().sizeHint(_narrowed(option), index)
+        return super().sizeHint(_narrowed(option, _STRIP + _PADDING), index)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: _Index) -> None:
         if not self._fixes(index.row()):
             super().paint(painter, option, index)
             return
-        super().paint(painter, _narrowed(option), index)
+        super().paint(painter, _narrowed(option, _STRIP), index)
         button = self.button_in(option.rect)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -98,7 +99,7 @@ class FixDelegate(QStyledItemDelegate):
         return False
 
 
-def _narrowed(option: QStyleOptionViewItem) -> QStyleOptionViewItem:
+def _narrowed(option: QStyleOptionViewItem, by: int) -> QStyleOptionViewItem:
     narrow = QStyleOptionViewItem(option)
-    narrow.rect = option.rect.adjusted(0, 0, -_STRIP, 0)
+    narrow.rect = option.rect.adjusted(0, 0, -by, 0)
     return narrow

@@ -82,4 +82,5 @@ class ProblemsPanel(QWidget):
         self.counted.emit(", ".join(counted(n, kind.value) for kind, n in counts.items() if n))
 
     def _jump(self, index: QModelIndex) -> None:
-        self._session.go_to_problem(self.items[index.row()])
+        if index.isValid():  # a click on a fix removes its row
+            self._session.go_to_problem(self.items[index.row()])

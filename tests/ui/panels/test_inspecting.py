@@ -59,11 +59,16 @@ def test_the_problems_list_asks_before_it_discards_trained_weights(user):
     assert user.network["w"].attributes["value"].shape == (7, 4)
 
 
-def test_a_run_without_outputs_offers_to_add_one(user):
+def test_the_problems_list_fixes_its_last_row_at_one_click(user):
     show(user, (1, 12))
-    user.run()
-    (problem,) = user.workspace.problems.items
-    assert [fix.label for fix in user.workspace.fixer.of(problem)] == ["Add Output"]
+    with user.document.edit("Break") as edit:
+        edit.set_attribute("x", "element", "float16")
+    view = user.workspace.problems.list
+    user.wait(lambda: view.visualRect(view.model().index(0, 0)).isValid())
+    at = FixDelegate.button_in(view.visualRect(view.model().index(0, 0))).center()
+    user.qtbot.mouseClick(view.viewport(), LEFT, pos=at)
+    assert user.document.diagnostics == []
+    assert user.network["cast"].attributes["to"] == 1
 
 
 def test_costs_are_counted_when_shown_and_sort_filter_and_select(user):
