@@ -71,14 +71,15 @@ class Fixer(QObject):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         for text, fix in zip(texts or [fix.label for fix in fixes], fixes, strict=True):
             action = menu.addAction(text.replace("&", "&&"))
-            action.triggered.connect(
-                lambda _=False, fix=fix: state == self._state and self.apply(fix)
-            )
+            action.triggered.connect(lambda _=False, fix=fix: self._confirm(fix, state))
         menu.popup(at)
         menu.setActiveAction(menu.actions()[0])
 
     def apply(self, fix: Fix) -> None:
-        perform = partial(self._perform, fix, self._state)
+        self._confirm(fix, self._state)
+
+    def _confirm(self, fix: Fix, state: object) -> None:
+        perform = partial(self._perform, fix, state)
         if fix.discards:
             names = ", ".join(map(repr, fix.discards))
             text = f"Discard the trained weights {names} for new ones that fit?"
