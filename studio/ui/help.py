@@ -43,16 +43,22 @@ def search_commands(window: MainWindow) -> None:
         if action.isEnabled() and action is not own
     ]
 
+    blank = icon("swatch", "none")  # keeps the names in one column
+
+    def offer(menu: str, action: QAction) -> Choice:
+        mark = blank if action.icon().isNull() else action.icon()
+        return Choice(mark, f"{menu}: {label_of(action)}", keys_of(action), action.trigger)
+
     def search(query: str) -> list[Choice]:
         query = query.strip().casefold()
         choices = [
-            Choice(action.icon(), label_of(action), f"{keys_of(action)}    {menu}", action.trigger)
+            offer(menu, action)
             for menu, action in entries
             if all(word in f"{menu} {label_of(action)}".casefold() for word in query.split())
         ]
 
         def rank(choice: Choice) -> tuple[bool, ...]:
-            name = choice.text.casefold().rstrip("…")
+            name = choice.text.partition(": ")[2].casefold().rstrip("…")
             return name != query, not name.startswith(query), query not in name
 
         return sorted(choices, key=rank)

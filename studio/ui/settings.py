@@ -21,7 +21,7 @@ def recent_files() -> list[Path]:
 
 
 def remember_file(path: Path) -> None:
-    paths = list(dict.fromkeys([path, *_remembered()]))[:_MOST_RECENT]
+    paths = list(dict.fromkeys([path.resolve(), *_remembered()]))[:_MOST_RECENT]
     settings().setValue("recent", [str(path) for path in paths])
 
 

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QMainWindow,
+    QSizePolicy,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from studio.errors import StudioError
 from studio.ui.docks import Docks
@@ -189,11 +196,15 @@ class MainWindow(QMainWindow):
         page = new.canvas if new else self.start_page
         self._pages.setCurrentWidget(page)
         self._pages.setFocusProxy(page)
+        # A stack is as large as its largest page, and the start page would squeeze the docks.
+        policy = QSizePolicy.Policy.Ignored if new else QSizePolicy.Policy.Preferred
+        self.start_page.setSizePolicy(policy, policy)
         self.menus.toolbar.setVisible(new is not None)
         self.notice.hide()
         if not self.files.busy:
             self.status.end()
         if new:
+            self._pages.updateGeometry()
             self.docks.fill(new.panels)
             new.problems.refresh()
             new.canvas.setFocus()

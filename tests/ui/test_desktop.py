@@ -141,7 +141,7 @@ def test_all_panels_fit_a_small_screen(user, tabs):
     user.find("act")
     user.run()
     needed = user.window.minimumSizeHint()
-    assert needed.width() <= 1280 and needed.height() <= 660
+    assert needed.width() <= 1024 and needed.height() <= 660
 
 
 def test_each_shortcut_is_in_a_menu_and_used_once(user, tabs):

@@ -62,6 +62,7 @@ class Palette(QWidget):
         layout.setContentsMargins(8, 0, 8, 8)
         layout.addWidget(self.search)
         layout.addWidget(self.tree)
+        self.tree.ensurePolished()  # or the rows are measured without the style's padding
         self._fill("")
 
     def _fill(self, query: str) -> None:
