@@ -23,6 +23,7 @@ _WIDTH_STEP = 16  # few different widths make tidier columns
 # Generous means for the canvas's fonts. Text that is wider after all gets elided.
 _TITLE_CHARACTER = 8.2
 _CHARACTER = 6.3
+_NUMBER_LENGTH = 11
 _PORT_PITCH = 26
 _TIGHT_PORT_PITCH = 14
 _SIDE_PORT_MARGIN = 8
@@ -100,7 +101,7 @@ def face_of(model: Analysed, layer: Layer) -> Face:
     height = HEADER_HEIGHT + PADDING + _FOOT + LINE_HEIGHT * (1 + bool(summary) + len(rows))
     height += 2 * PADDING if rows else 0
 
-    longest = max([len(summary), *(len(row.label) + len(row.text) + 2 for row in rows)])
+    longest = max([len(summary), *(len(row.label) + _text_length(row) + 2 for row in rows)])
     badges = sum(len(group) * _CHARACTER + 2 * BADGE_PADDING for group in groups)
     text = max(len(title) * _TITLE_CHARACTER + badges, longest * _CHARACTER) + 2 * TEXT_INSET
     # The data enters in the middle, so that a chain's wires are straight. The rest lie aside.
@@ -134,6 +135,11 @@ def face_of(model: Analysed, layer: Layer) -> Face:
         x, y = side if across else (step * pitch, height / 2)
         sockets[output] = Socket(x, y)
     return Face(width, height, summary, tuple(rows), sockets, title, groups, spine)
+
+
+def _text_length(row: Row) -> int:
+    """A scalar's row shows its value."""
+    return _NUMBER_LENGTH if row.text == format_shape(()) else len(row.text)
 
 
 def _fit_side_ports(height: int, rows: int, steps: list[float]) -> tuple[int, float]:

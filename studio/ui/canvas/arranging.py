@@ -59,6 +59,7 @@ class Arranger(QObject):
                 edit.set_property(DIRECTION_KEY, ACROSS if across else None)
             move_all(edit, positions)
 
+        stage.unchosen.update(positions.items())  # so a later splice may push them along
         stage.session.edit("Arrange", change)
         if layers is None:
             self.arranged_all.emit()

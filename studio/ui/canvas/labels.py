@@ -11,6 +11,7 @@ from studio.graph import (
     InputPort,
     Layer,
     LayerId,
+    OutputPort,
     Port,
     Position,
     Shape,
@@ -43,6 +44,10 @@ def landing(port: Position, tag: Box, across: bool) -> Position:
     return min(
         max(x, tag.left + HEIGHT), tag.right - HEIGHT
     ), tag.top if y < tag.top else tag.bottom
+
+
+def _elided_name(name: str, room: float) -> str:
+    return elided(name, Style.LABEL, room)
 
 
 def _brief(shape: Shape) -> str:
@@ -94,6 +99,8 @@ class Labels:
 
     def _caption(self, port: Port, text: str) -> Label | None:
         """Beside the port's wire, by choice on the outer side. None if there is no room."""
+        if self._diagram.across and isinstance(port, OutputPort):
+            text = elided(text, Style.LABEL, self._room_after(port))
         width = width_of(text, Style.LABEL) + 2 * _CAPTION_PADDING
         x, y = self._diagram.port_point(port)
         socket = self._diagram.faces[port.layer].sockets[port]
@@ -103,19 +110,26 @@ class Labels:
         spots = [Box.at((x + dx, y + dy), width, HEIGHT) for dy in downs for dx in acrosses]
         if self._diagram.across:
             x += math.copysign(width / 2 + _FROM_PORT, socket.x)
-            lines = (-0.65, 0.65, -1.7, 1.7, -2.3)  # the last is clear above the node's rank
+            lines = (-0.65, 0.65, -1.7, 1.7)
             spots = [Box.at((x, y + HEIGHT * line), width, HEIGHT) for line in lines]
         box = self._clearest(spots)
         return Label(box, text, (port,)) if box else None
+
+    def _room_after(self, port: OutputPort) -> float:
+        """For text between the port and the next node to its right."""
+        x, y = self._diagram.port_point(port)
+        ahead = Box(x + 1, y - HEIGHT, x + _MAX_WIDTH + 2 * HEIGHT, y + HEIGHT)
+        walls = [box.left for box in self._diagram.nodes.within(ahead).values()]
+        return max(min(walls, default=ahead.right) - x - HEIGHT - 1, 2 * HEIGHT)
 
     def _tag(self, stubs: tuple[Connection, ...], leaving: bool) -> Label:
         near, far = zip(*(stub if leaving else stub[::-1] for stub in stubs), strict=True)
         ports, others = tuple(dict.fromkeys(near)), {port.layer for port in far}
         name = self._diagram.model.network.layers[far[0].layer].name
         room, sideways = _MAX_WIDTH - 50, self._diagram.across
-        name = self._diagram.names.shortened(name, lambda text: width_of(text, Style.LABEL) <= room)
+        name = self._diagram.names.shortened(far[0].layer, name, room, _elided_name)
         whom = name if len(others) == 1 else f"{len(others):,} layers"
-        text = f"{'to' if leaving else 'from'} {elided(whom, Style.LABEL, room)}"
+        text = f"{'to' if leaving else 'from'} {whom}"
         width = width_of(text, Style.LABEL) + 2 * TAG_PADDING
         x, y = Box.around(map(self._diagram.port_point, ports)).centre
         aside = width / 2 + 2 * _BESIDE_WIRE

@@ -142,9 +142,7 @@ class NodePainter:
         y = header_bottom + PADDING + LINE_HEIGHT / 2
         name = layer.name
         if not self._stage.is_picture:
-            name = self._stage.diagram.names.shortened(
-                name, lambda text: width_of(text, Style.BODY) <= room
-            )
+            name = self._stage.diagram.names.shortened(layer.id, name, room, _elided_name)
         for text, ink in ((name, inks.TEXT), (face.summary, inks.MUTED)):
             if text and self._stage.is_picture:
                 write_whole(painter, text, Style.BODY, ink, left, y, room)
@@ -194,7 +192,10 @@ class NodePainter:
     def _few_values(self, layer: Layer, row: Row) -> str:
         """Axes, sizes and factors say more than their shapes would."""
         model = self._stage.model
-        if row.port is None or model.op(layer).role(layer, row.port.slot) is Role.WEIGHTS:
+        if row.port is None:
+            return ""
+        is_scalar = model.fact(row.port).type.shape == ()
+        if not is_scalar and model.op(layer).role(layer, row.port.slot) is Role.WEIGHTS:
             return ""
         tensor = model.fact(row.port).constant
         if tensor is None or len(tensor.shape) > 1 or tensor.count > _MAX_SHOWN_VALUES:
@@ -266,6 +267,10 @@ class NodePainter:
             self._painter.drawEllipse(centre, _BADGE_RADIUS + 1, _BADGE_RADIUS + 1)
             sign = "!" if alarm else "?"
             write(self._painter, sign, Style.TITLE, inks.CANVAS, centre.x(), centre.y(), 0.5)
+
+
+def _elided_name(name: str, room: float) -> str:
+    return elided(name, Style.BODY, room)
 
 
 @functools.lru_cache(256)

@@ -11,16 +11,22 @@ from studio.document.scopes import BodyScope
 from studio.graph import Tensor
 
 
+def elide(text, room):
+    return text if len(text) <= room else f"{text[:11]}…{text[-12:]}"
+
+
 def test_names_that_begin_and_end_alike_are_told_apart():
     full = [
         f"/encoder/layer.{block}/attention/self/{part}/MatMul"
         for block in range(12)
         for part in ("query", "key", "value")
     ]
+    full += ["z.lstm.gate" + ".PlusArgs[0]" * depth for depth in range(1, 5)]
     names = Names()
     for key, name in enumerate(full):
         names.put(key, name)
-    short = [names.shortened(name, lambda text: len(text) <= 24) for name in full]
+    short = [names.shortened(key, name, 24, elide) for key, name in enumerate(full)]
+    assert short[9] == "…layer.3/…query/MatMul"
     assert len(set(short)) == len(full)
     assert max(map(len, short)) <= 24
 
