@@ -52,6 +52,7 @@ class InputMemory(QObject):
         with self._document.edit("Choose Input") as edit:
             for key, value in properties.items():
                 edit.set_property(key, value)
+        self._session.arranged_by_hand = True  # only a project can keep the choice
 
     def _inputs(self) -> list[LayerId]:
         return [layer.id for layer in self._document.analysis.layers_of(Kind.INPUT)]

@@ -134,7 +134,7 @@ def test_bad_files_are_named(tmp_path, picture):
     picture(Image.effect_noise((64, 64), 50)).path.rename(tmp_path / "cut.png")
     for path in tmp_path.glob("cut.*"):
         path.write_bytes(path.read_bytes()[:300])
-    (tmp_path / "text.npy").write_text("1, 2")
+    (tmp_path / "text.npy").write_bytes(b"1\0\0 2")
     for name, complaint in {
         "objects.npy": "holds Python objects",
         "cut.npy": "cut short",

@@ -39,8 +39,10 @@ def test_a_project_remembers_what_was_dropped_on_a_node(qtbot, user, project, tm
     drop_picture(user, tmp_path / "far.png", "a")
     user.document.save()
     moved = shutil.copytree(project.parent, tmp_path / "moved")
-    user.open(moved / project.name)
+    user.window.files.open(moved / project.name)
     user.settle()
+    assert user.document.path.parent == moved
+    user.wait(lambda: user.workspace.inputs.card("a").problem.text())
     runs, card = user.workspace.runs, user.workspace.inputs.card("a")
     assert runs.sources["b"].path == moved / "near.png"
     assert runs.sources["b"].image.mean == (0.485, 0.456, 0.406)
@@ -64,5 +66,5 @@ def test_the_run_menu_offers_the_providers(qtbot, user, project):
     user.window.commands["provider"].trigger()
     user.wait(user.workspace.picker.isVisible)
     with qtbot.waitSignal(user.workspace.operated) as said:
-        user.enter("cpu")
+        user.enter("cpu", user.workspace.picker.field)
     assert "CPU provider" in said.args[0]
