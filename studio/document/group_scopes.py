@@ -14,6 +14,7 @@ from studio.document.group_levels import STAND_INS, Level, build_level, title_of
 from studio.document.grouping import Chain, Grouping
 from studio.document.layout.annotations import ANNOTATIONS_KEY
 from studio.document.layout.direction import DIRECTION_KEY
+from studio.document.name_scopes import HOMES
 from studio.document.scopes import BodyModel, BodyScope, Scope, differences
 from studio.graph import ChangeSet, Diagnostic, Layer, LayerId, Network, OutputPort, Port, Position
 from studio.graph.bypassed import BYPASS_KEY
@@ -139,6 +140,9 @@ class GroupScope:
                 real.set_property(self._stored_key(key), value)
             if change.positions:
                 real.set_property(self._stored_key(_POSITIONS), places)
+            if change.added:
+                homes = dict.fromkeys(map(str, change.added), self.chain[-1] if self.chain else ())
+                real.set_property(HOMES, {**real.network.properties.get(HOMES, {}), **homes})
             for layer in change.added:
                 self.grouping.homes[layer] = self.chain
             for layer, (_, at) in change.positions.items():

@@ -12,6 +12,8 @@ from studio.ops import Analysed, Kind
 
 Path: TypeAlias = tuple[str, ...]  # a name scope, outermost part first; () is the whole network
 
+HOMES = "view.homes"  # by layer id, as text: the scope in which the user put a new layer
+
 _FEWEST_LAYERS = 4  # in a group
 _DOMINANT_SHARE = 0.9  # a scope with so much of the network is the network
 _DEEPEST = 16
@@ -46,12 +48,15 @@ def find_groups(model: Analysed) -> dict[LayerId, tuple[Path, ...]]:
     """For each layer the groups that hold it, outermost first. Empty if there are none."""
     layers = model.network.layers
     named = {key: scope_of(layer.name) for key, layer in layers.items() if is_counted(model, key)}
+    stored = model.network.properties.get(HOMES, {})
+    chosen = {key: tuple(stored[str(key)]) for key in layers if str(key) in stored}
+    named |= {key: path for key, path in chosen.items() if key in named}
     sizes = Counter(path[:n] for path in named.values() for n in range(len(path) + 1))
     worthy = _worthy(sizes, set(named.values()))
     if not worthy:
         return {}
     order = topological_order(model.network)
-    scopes = _with_helpers(model, order, named)
+    scopes = _with_helpers(model, order, named, chosen)
     ranks = {key: rank for rank, key in enumerate(order)}
     careful_rounds = _CAREFUL_ROUNDS
     while True:
@@ -88,7 +93,10 @@ def _worthy(sizes: Mapping[Path, int], inhabited: set[Path]) -> set[Path]:
 
 
 def _with_helpers(
-    model: Analysed, order: list[LayerId], named: Mapping[LayerId, Path]
+    model: Analysed,
+    order: list[LayerId],
+    named: Mapping[LayerId, Path],
+    chosen: Mapping[LayerId, Path],
 ) -> dict[LayerId, Path]:
     """Gives a scope to the layers whose names have none."""
     network = model.network
@@ -107,7 +115,9 @@ def _with_helpers(
     for key in reversed(order):
         name = network.layers[key].name
         users = common(scopes[user] for user in network.successors(key))
-        if key in fixed:
+        if key in chosen:
+            scopes[key] = chosen[key]
+        elif key in fixed:
             scopes[key] = users if network.successors(key) else scopes[key]
         elif key in named and not named[key] and above[key]:
             between = max((common([users, path]) for path in above[key]), key=len)
