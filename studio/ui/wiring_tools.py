@@ -101,7 +101,7 @@ class WiringTools(QObject):
                 Choice(
                     category_icon(op.category.name),
                     op.id.name,
-                    op.category,
+                    " · ".join(filter(None, [op.id.domain, op.category])),
                     partial(add_wired, stage, op.id, at, port),
                 )
                 for op in find_ops(query, ops)

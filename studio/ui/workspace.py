@@ -67,16 +67,16 @@ class Workspace(QObject):
         self.document = loaded.document
         self._ops = loaded.ops
         self._dialog: SurgeryDialog | None = None
-        self.session = Session(self.document, self, loaded.top)
+        self.session: Session = Session(self.document, self, loaded.top)
         self.runs = Runs(self.session)
         for name, array in loaded.inputs.items():
             self.runs.set_source(name, array)
-        self.canvas = Canvas(self.session, prepared=loaded.scene)
+        self.canvas: Canvas = Canvas(self.session, prepared=loaded.scene)
         self.regrouping = Regrouping(self.session, self.canvas)
         self.regrouping.said.connect(self.operated)
         self.breadcrumb = Breadcrumb(self.session, self.canvas)
         self.picker = Picker(self.canvas)
-        self.wiring = WiringTools(self.canvas, self.picker, loaded.ops)
+        self.wiring: WiringTools = WiringTools(self.canvas, self.picker, loaded.ops)
         self.session.changed.connect(self.picker.dismiss)  # its choices may name what is gone
         self.palette = Palette(loaded.ops)
         self.fixer = Fixer(self.session, self.canvas)

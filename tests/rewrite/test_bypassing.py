@@ -72,3 +72,11 @@ def test_a_bypassed_layer_is_no_result_where_unread_layers_are():
 def test_the_ends_cannot_be_bypassed(name, reason):
     with pytest.raises(EditError, match=reason):
         apply(chain("onnx", ["Relu"]), bypass, name)
+
+
+def test_a_faulty_layer_that_is_bypassed_stops_no_run():
+    document = chain("onnx", ["Not", "Neg"])
+    apply(document, bypass, "a")
+    (result,) = document.run({"x": np.ones((1, 4), np.float32)}).values()
+    document.close()
+    np.testing.assert_array_equal(result, [[-1] * 4])

@@ -68,10 +68,11 @@ def test_a_wire_dropped_on_nothing_offers_what_fits_and_connects_it(user):
     user.drag(start, end := start + QPoint(-260, 0))
     assert offered(user)[0] == "Output" and "Conv" in offered(user)[:3]
     assert not {"Gemm", "Not", "Input"} & set(offered(user))
+    dropped = user.canvas.stage.camera.to_diagram(end.toPointF())
     user.enter("MaxPool")
     assert feeder(user, "maxpool") == "relu"
-    landed = user.canvas.port_position(user.network["maxpool"].inputs[0])
-    assert (landed - end).manhattanLength() <= 3
+    landed = user.canvas.stage.diagram.port_point(user.network["maxpool"].inputs[0])
+    assert landed == pytest.approx(dropped, abs=1)
     user.press("Ctrl+Z")
     assert "maxpool" not in user.network.names
 
@@ -205,11 +206,12 @@ def test_a_duplicate_lands_at_the_pointer_with_weights_and_inner_wires(user):
     user.press("Ctrl+]")
     at = user.canvas.node_rect(user.network["conv"].id).center() + QPoint(-280, 100)
     QCursor.setPos(user.canvas.mapToGlobal(at))
+    x, _ = user.canvas.stage.camera.to_diagram(at.toPointF())
     user.press("Ctrl+D")
     conv, relu, y = sorted(selected(user))
     assert (feeder(user, conv), feeder(user, relu), feeder(user, y)) == (None, conv, relu)
     np.testing.assert_array_equal(weights(user, conv), weights(user, "conv"))
-    assert abs(user.canvas.node_rect(user.network[conv].id).center().x() - at.x()) <= 2
+    assert user.network.positions[user.network[conv].id][0] == pytest.approx(x, abs=1)
 
 
 @pytest.mark.parametrize("from_another_process", [False, True])

@@ -114,6 +114,8 @@ class Move(Gesture):
             self._insertion.aim(self._homes[self._node].moved(*self._offset))
             self._show(self._destinations())
             self._insertion.preview()
+            ends, boxes = self._insertion.wire or (), self.stage.diagram.nodes.boxes
+            self._columns = [self._column_of(port.layer, boxes[port.layer]) for port in ends]
         elif len(self._homes) <= MAX_LIVE_NODES:
             self._show(self._destinations())
         else:
