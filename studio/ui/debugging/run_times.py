@@ -43,6 +43,11 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.{0 if seconds >= 1e-5 else 1}f} µs"
 
 
+def _label(seconds: float, total: float) -> str:
+    share = seconds / (total or 1)
+    return duration(seconds) + (f" · {share:.0%}" if share >= 0.01 else "")
+
+
 def _measure(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Progress) -> Times:
     ports = list(final_ports(snapshot.model).values())
     result = runner.run(snapshot, sources, ports, progress=progress, again=True, profiled=True)
@@ -54,9 +59,8 @@ def _measure(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Pro
     tints = dict.fromkeys(snapshot.model.network.layers, Tint(live_colour("muted")))
     for layer, time in seconds.items():
         if layer is not None:
-            label = f"{duration(time)} · {time / (total or 1):.0%}"
-            tints[layer] = Tint(colours[bisect.bisect_left(bounds, time)], label)
-    texts = [f"up to {duration(bound)}" for bound in (*bounds, slowest)]
+            tints[layer] = Tint(colours[bisect.bisect_left(bounds, time)], _label(time, total))
+    texts = [f"up to {duration(bound)} a layer" for bound in (*bounds, slowest)]
     key = [*zip(colours, texts, strict=True)][::-1]
     key.append((live_colour("muted"), "folded, fused or not run"))
     title = f"Run time {duration(total)}"
@@ -75,7 +79,7 @@ class RunTimes(QObject):
         self.enabled = False
         self.times: Times | None = None
         self._session, self._runs, self._canvas = session, runs, canvas
-        self._due = self._tinted = False
+        self._due = False
         self._idle = QTimer(self, singleShot=True)
         self._idle.timeout.connect(self._measure_if_due)
         runs.outdated.connect(self._outdate)
@@ -110,8 +114,7 @@ class RunTimes(QObject):
             self._tint()
 
     def _tint(self) -> None:
-        if not self._session.bodies and (self.times or self._tinted):
-            self._tinted = self.times is not None
+        if not self._session.bodies:
             self._canvas.set_tints(self._shown(self.times) if self.times else Tints())
         self._canvas.update()
 
@@ -121,12 +124,12 @@ class RunTimes(QObject):
             return times.tints
         seconds, nodes = times.seconds, times.tints.nodes
         tints = {key: nodes[key] for key in scope.network.layers if key in nodes}
+        total = sum(seconds.values())
         for group in scope.level.groups:
             layers = scope.real_layers(group)
             time = sum(seconds.get(key, 0) for key in layers)
             slowest = nodes[max(layers, key=lambda key: seconds.get(key, 0))]
-            label = f"{duration(time)} · {time / (sum(seconds.values()) or 1):.0%}"
-            tints[group] = Tint(slowest.colour, label)
+            tints[group] = Tint(slowest.colour, _label(time, total))
         return Tints(tints)
 
     def _paint_legend(self, painter: QPainter, stage: Stage) -> None:
