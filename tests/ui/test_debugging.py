@@ -5,6 +5,7 @@ from PySide6.QtGui import QColor
 
 from studio.document import Document
 from studio.ui import jobs
+from tests.ui.cntk_networks import looped_cell, show
 from tests.ui.driver import LEFT
 from tests.ui.tensors.bench import endless_model, onnx_model
 
@@ -104,6 +105,23 @@ def test_a_run_with_nan_offers_to_find_the_first_layer(chain, qtbot):
     user.press("F8")
     user.settle()
     assert notice.text.startswith("No layer")
+
+
+def test_in_a_recurrence_the_layer_where_nan_begins_is_found(user):
+    session = show(user, looped_cell())
+    weights = user.network["cell"].inputs[0]
+    session.edit("Spoil", lambda edit: edit.set_constant(weights, np.full((3, 3), np.nan, "f")))
+    user.press("F8")
+    user.settle()
+    assert session.current == user.network["cell"].id
+
+
+def test_a_search_waits_for_the_live_run(chain):
+    chain.press("F6")
+    scale_by(chain, -1, -1)
+    chain.press("F8")
+    chain.wait(lambda: "'root' is the first" in chain.window.notice.text)
+    assert not chain.workspace.runs.stale
 
 
 def test_run_times_colour_the_nodes_until_an_edit(chain):

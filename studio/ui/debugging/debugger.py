@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from studio.document.non_finite import Finding, first_non_finite
 from studio.ui.canvas.viewport import Viewport
@@ -27,6 +27,11 @@ class Debugger(QObject):
         self.thumbnails = Thumbnails(session, runs, canvas)
         self.run_times = RunTimes(session, runs, canvas)
         self.run_times.failed.connect(self._warn)
+        self._search_due = False
+        self._idle = QTimer(self, singleShot=True)
+        self._idle.timeout.connect(self._search_if_due)
+        runs.state_changed.connect(self._idle.start)
+        runs.cancelled.connect(self._forget_search)
         runs.finished.connect(self._run_finished)
 
     def toggle_live(self) -> None:
@@ -37,11 +42,22 @@ class Debugger(QObject):
         self.run_times.set_enabled(not self.run_times.enabled)
 
     def find_non_finite(self) -> None:
-        self._runs.study(first_non_finite, self._found)
+        """A run that is under way or about to begin goes first."""
+        self._search_due = True
+        self._search_if_due()
 
     def close(self) -> None:
+        self._forget_search()
         self.live.set_enabled(False)
         self.run_times.set_enabled(False)
+
+    def _search_if_due(self) -> None:
+        if self._search_due and not (self._runs.running or self.live.waiting):
+            self._search_due = False
+            self._runs.study(first_non_finite, self._found)
+
+    def _forget_search(self) -> None:
+        self._search_due = False
 
     def _warn(self, text: str) -> None:
         self.told.emit("warning", text, None)

@@ -26,7 +26,7 @@ def mosaic(block: Array, way: Arrangement, separately: bool = False) -> tuple[QI
         block, way = block[None], Arrangement("", (1, block.size), 0, 1)
     maps = colour_maps(block, way, separately)
     count, height, width = maps.pixels.shape
-    columns = min(count, math.ceil(math.sqrt(count * height / width)))
+    columns = math.ceil(math.sqrt(count))
     size = math.ceil(count / columns) * (height + 1) - 1, columns * (width + 1) - 1
     pixels = np.full(size, QColor(DARK.border).rgb(), np.uint32)
     for number, tile in enumerate(maps.pixels):
@@ -38,7 +38,9 @@ def mosaic(block: Array, way: Arrangement, separately: bool = False) -> tuple[QI
 def thumbnail(content: Content) -> QImage | None:
     if not is_drawable(content.array):
         return None
-    way = arrangements(content)[0]
+    ways = arrangements(content)
+    # Three channels would leave a hole in the grid.
+    way = next((way for way in ways if way.colour is not None), ways[0])
     block = way.take(content.array, {})
     if way.is_vector:
         return _bars(block)

@@ -64,10 +64,13 @@ class Chart(pg.PlotWidget):  # type: ignore[misc]
         unit = _unit(values[finite])
         heights = np.where(finite, values, 0) / unit
         self._reset(1.0)
-        self.addLegend(offset=(-2, 1), labelTextColor=THEME.text, colCount=4, verticalSpacing=-6)
-        hue, saturation, brightness, _ = QColor(THEME.accent).getHsvF()
+        legend = self.addLegend(offset=(-2, 1), colCount=8, verticalSpacing=-6)
+        legend.setLabelTextColor(THEME.text)
+        legend.setBrush(THEME.base)
+        first = QColor(THEME.accent)
         for at, name in enumerate(names):
-            colour = QColor.fromHsvF((hue + at / len(names)) % 1, saturation, brightness)
+            hue = (first.hueF() + at / len(names)) % 1
+            colour = QColor.fromHsvF(hue, first.saturationF(), first.valueF())
             line = {"pen": colour, "connect": "finite", "antialias": len(places) <= _MOST_BARS}
             if len(places) <= _MOST_NUMBERED_BARS:
                 line |= {"symbol": "o", "symbolSize": 4, "symbolBrush": colour, "symbolPen": None}
@@ -76,7 +79,8 @@ class Chart(pg.PlotWidget):  # type: ignore[misc]
                 self.plot(places, points, name=html.escape(name[:24]), **line)
         if len(places) <= _MOST_NUMBERED_BARS:
             self.getAxis("bottom").setTicks([[(at, str(at)) for at in places]])
-        self._frame(-0.3, places[-1] + 0.3, heights)
+        room_for_legend = heights.max() + np.ptp(heights) / 4
+        self._frame(-0.3, places[-1] + 0.3, np.append(heights, room_for_legend))
         return _units_note(unit)
 
     def show_histogram(self, edges: Array, counts: Array, logarithmic: bool) -> str:
