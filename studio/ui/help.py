@@ -70,7 +70,8 @@ def show_shortcuts(window: MainWindow) -> None:
     dialog = QDialog(window)
     dialog.setWindowTitle("Keyboard Shortcuts")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    table = QTreeWidget(columnCount=2, headerHidden=True)
+    table = QTreeWidget(columnCount=2)
+    table.setHeaderHidden(True)
     groups: dict[str, QTreeWidgetItem] = {}
     for menu, action in window.menus.entries():
         if keys := keys_of(action):

@@ -43,7 +43,7 @@ class MainWindow(QMainWindow):
         self.workspace: Workspace | None = None
         self.files: FileCommands = FileCommands(self)
         self.status = StatusBar()
-        self.tabs = DocumentTabs()
+        self.tabs: DocumentTabs = DocumentTabs()
         self.menus: Menus = Menus(self)
         self.commands = self.menus.commands
         self.docks: Docks = Docks(self, self.menus.panels)

@@ -1,6 +1,7 @@
 import re
 from dataclasses import astuple
 
+import pyqtgraph as pg
 import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QColor, QImage, QStyleHints
@@ -45,6 +46,15 @@ def test_a_switch_reaches_what_is_already_built(switching, user):
     user.new()
     sheets = " ".join(widget.styleSheet() for widget in QApplication.allWidgets())
     assert not set(re.findall("#[0-9a-f]{6}", sheets)) & (set(astuple(DARK)) - set(astuple(LIGHT)))
+
+
+def test_a_plot_that_is_drawn_follows(switching, qtbot):
+    qtbot.addWidget(plot := pg.PlotWidget(background=THEME.base))
+    plot.addItem(bars := pg.BarGraphItem(x=[0], height=[1], width=1, brush=THEME.accent))
+    plot.addItem(curve := pg.PlotCurveItem([0, 1], pen=THEME.error))
+    choose_theme("light")
+    brushes = plot.backgroundBrush(), pg.mkBrush(bars.opts["brush"]), curve.opts["pen"].brush()
+    assert [brush.color().name() for brush in brushes] == [LIGHT.base, LIGHT.accent, LIGHT.error]
 
 
 def test_the_system_decides_until_the_user_does(switching, qapp, monkeypatch):
