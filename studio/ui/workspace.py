@@ -64,7 +64,7 @@ class Workspace(QObject):
 
     def __init__(self, loaded: Loaded, parent: QObject) -> None:
         super().__init__(parent)
-        self.document = loaded.document
+        self.document: Document = loaded.document
         self._ops = loaded.ops
         self._dialog: SurgeryDialog | None = None
         self.session: Session = Session(self.document, self, loaded.top)
@@ -72,20 +72,20 @@ class Workspace(QObject):
         for name, array in loaded.inputs.items():
             self.runs.set_source(name, array)
         self.canvas: Canvas = Canvas(self.session, prepared=loaded.scene)
-        self.regrouping = Regrouping(self.session, self.canvas)
+        self.regrouping: Regrouping = Regrouping(self.session, self.canvas)
         self.regrouping.said.connect(self.operated)
         self.breadcrumb = Breadcrumb(self.session, self.canvas)
         self.picker = Picker(self.canvas)
         self.wiring: WiringTools = WiringTools(self.canvas, self.picker, loaded.ops)
         self.session.changed.connect(self.picker.dismiss)  # its choices may name what is gone
         self.palette = Palette(loaded.ops)
-        self.fixer = Fixer(self.session, self.canvas)
+        self.fixer: Fixer = Fixer(self.session, self.canvas)
         self.costs = CostsPanel(self.session)
         self.problems = ProblemsPanel(self.session, self.fixer)
         self.inspector = Inspector(self.session, self.fixer)
         self.inputs = InputsPanel(self.session, self.runs)
-        self.tensors = TensorPanel(self.session, self.runs)
-        self.debugger = Debugger(self.session, self.runs, self.canvas)
+        self.tensors: TensorPanel = TensorPanel(self.session, self.runs)
+        self.debugger: Debugger = Debugger(self.session, self.runs, self.canvas)
         self.canvas.add_requested.connect(self.ask_for_op)
         self.session.scope_changed.connect(self.picker.dismiss)
         self.session.scope_changed.connect(self.canvas.setFocus)
