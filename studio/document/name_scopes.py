@@ -11,6 +11,7 @@ from studio.graph.traversal import topological_order
 from studio.ops import Analysed, Kind
 
 Path: TypeAlias = tuple[str, ...]  # a name scope, outermost part first; () is the whole network
+_Node: TypeAlias = Path | LayerId
 
 HOMES = "view.homes"  # by layer id, as text: the scope in which the user put a new layer
 
@@ -132,10 +133,10 @@ def _tangled(
     careful: bool,
 ) -> set[Path]:
     """Groups to give up because a way leads out of them and back in."""
-    feeding: dict[Path | LayerId, set[Path | LayerId]] = defaultdict(set)
+    feeding: dict[_Node, set[_Node]] = defaultdict(set)
     for target, source in model.network.sources.items():
-        start = (*homes[source.layer], source.layer)
-        end = (*homes[target.layer], target.layer)
+        start: tuple[_Node, ...] = (*homes[source.layer], source.layer)
+        end: tuple[_Node, ...] = (*homes[target.layer], target.layer)
         for producer, consumer in zip(start, end, strict=False):
             if producer != consumer:
                 feeding[consumer].add(producer)
@@ -151,7 +152,9 @@ def _tangled(
         for group in chain if is_counted(model, key) else ():
             spans[group].append(ranks[key])
     tangled = set()
-    for knot in networkx.strongly_connected_components(networkx.DiGraph(feeding)):
+    graph: networkx.DiGraph[_Node] = networkx.DiGraph()
+    graph.add_edges_from((node, other) for node, others in feeding.items() for other in others)
+    for knot in networkx.strongly_connected_components(graph):
         groups = sorted(node for node in knot if isinstance(node, tuple)) if len(knot) > 1 else []
         # A module that is called from many places spans the others, and is alone to blame.
         groups.sort(key=lambda g: min(spans[g], default=0) - max(spans[g], default=0))

@@ -1,5 +1,7 @@
 """Name scopes as groups, in the real window."""
 
+from random import Random
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
@@ -10,10 +12,12 @@ from studio.document.name_scopes import scope_of
 from studio.graph import Severity
 from studio.graph.bypassed import bypass_records
 from studio.progress import silent
+from studio.ui.session import Session
 from studio.ui.surgery.request import Request
 from studio.ui.workspace import Loaded
 
 BLOCKS, STEPS = 3, 17
+WALK = 500
 FIRST, SECOND = "encoder/layer.0", "encoder/layer.1"
 
 
@@ -221,3 +225,47 @@ def test_groups_and_bodies_nest(user):
     assert f"/{SECOND}/output/needle" in nodes(user)
     user.find("x")
     assert len(session.trail) == 3
+
+
+def test_random_edits_at_any_level_keep_the_view_true_and_undo(qapp):
+    random, document = Random(6), blocks()
+    session = Session(document, top=top_level(document))
+    before = document.network.snapshot()
+
+    def port(side):
+        return random.choice(
+            [p for layer in session.model.network for p in getattr(layer, side)] or [None]
+        )
+
+    def rewire(edit):
+        source, target = port("outputs"), port("inputs")
+        if source and target:
+            edit.rewire(source, target)
+
+    actions = [
+        lambda: session.enter(session.current),
+        lambda: session.go_to(random.choice(sorted(document.network.layers))),
+        session.leave,
+        lambda: session.edit("Delete", lambda edit: edit.remove_layer(session.current)),
+        lambda: session.edit("Join", lambda edit: edit.remove_and_join(session.current)),
+        lambda: session.edit("Add", lambda edit: edit.add_layer("Gemm", inputs=[port("outputs")])),
+        lambda: session.edit("Connect", rewire),
+        lambda: session.edit("Cut", lambda edit: (at := port("inputs")) and edit.disconnect(at)),
+        document.undo,
+        document.undo,
+        document.redo,
+    ]
+    for _ in range(WALK):
+        if len(document.network.layers) < 50:
+            document.undo()
+        session.select(random.sample(sorted(session.model.network.layers), 1))
+        random.choice(actions)()
+        level = session.level.level
+        for layer in session.model.network:
+            for target in layer.inputs:
+                shown = session.model.network.source_of(target)
+                fed = {document.network.source_of(to) for to in level.real_targets(target)}
+                assert fed == {shown and level.real_source(shown)}
+    while document.undo():
+        pass
+    assert document.network == before
