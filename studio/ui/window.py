@@ -199,13 +199,13 @@ class MainWindow(QMainWindow):
         # A stack is as large as its largest page, and the start page would squeeze the docks.
         policy = QSizePolicy.Policy.Ignored if new else QSizePolicy.Policy.Preferred
         self.start_page.setSizePolicy(policy, policy)
-        self.menus.toolbar.setVisible(new is not None)
         self.notice.hide()
         if not self.files.busy:
             self.status.end()
         if new:
             self._pages.updateGeometry()
             self.docks.fill(new.panels)
+            self.menus.toolbar.show()
             new.problems.refresh()
             new.canvas.setFocus()
             QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
@@ -215,6 +215,7 @@ class MainWindow(QMainWindow):
             new.canvas.repaint()
         else:
             self.docks.put_away()
+            self.menus.toolbar.hide()  # only now, or the remembered layout would lack it
         self._run_state_changed()
 
     def _load_console(self, visible: bool) -> None:
