@@ -3,6 +3,8 @@
 import re
 
 _SPELLINGS = str.maketrans({"\u2212": "-"} | dict.fromkeys("\xa0\u202f\u2009\u2019'", " "))
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_ACCOUNTING_MINUS = re.compile(r"\(([\d., ]+)\)|([\d., ]+)-")
 _SPECIAL = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
 _FORMS = {
     mark: re.compile(
@@ -18,7 +20,9 @@ _DAMAGED = re.compile(r"\W*\d[\W\d]*([^\W\d][\W\d]*){0,3}")
 
 def readings(cell: str) -> dict[str, int | float]:
     """The cell's value with each decimal mark that makes it a number."""
-    text = cell.translate(_SPELLINGS).strip()
+    text = cell.translate(_SPELLINGS).translate(_FULL_WIDTH).strip()
+    if negative := _ACCOUNTING_MINUS.fullmatch(text):
+        text = f"-{(negative[1] or negative[2]).strip()}"
     if _SPECIAL.fullmatch(text):
         return dict.fromkeys(_FORMS, float(text))
     if text.lower() in _TRUTHS:

@@ -11,9 +11,12 @@ def read_text(path: Path) -> str:
     from bs4 import UnicodeDammit
 
     try:
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+        data = path.read_bytes()
     except OSError as error:
         raise StudioError(f"{path} cannot be read: {error.strerror or error}.") from None
+    if not data:
+        raise StudioError(f"{path.name} is empty.")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
     if text is None or "\0" in text:
         raise StudioError(
             f"{path.name} is not an .npy, an .npz, a picture or text. Save text as UTF-8."

@@ -56,6 +56,10 @@ def test_a_doubtful_cell_is_named(file, text, complaint):
         prepare(file(text), N, N)
 
 
+def test_accounting_signs_and_wide_digits(file):
+    assert prepare(file("(2),3-,\uff11\uff0e\uff15"), 3).array.tolist() == [-2, -3, 1.5]
+
+
 def test_options_settle_what_is_doubtful(file):
     source = FileInput(file("2020;2021\n1;1,250\n"), table=TableOptions(",", 1))
     assert prepare(source, N, 2).array.tolist() == [[1, 1.25]]
