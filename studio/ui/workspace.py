@@ -19,10 +19,10 @@ from studio.rewrite import Edit
 from studio.ui.breadcrumb import Breadcrumb
 from studio.ui.canvas import Canvas, Prepared, prepare
 from studio.ui.canvas.annotating import delete_annotation
+from studio.ui.debugging.debugger import Debugger
 from studio.ui.finding import layer_choices
 from studio.ui.fixing import Fixer
 from studio.ui.panels.costs import CostsPanel
-from studio.ui.debugging.debugger import Debugger
 from studio.ui.panels.inputs import InputsPanel
 from studio.ui.panels.inspector import Inspector
 from studio.ui.panels.palette import Palette

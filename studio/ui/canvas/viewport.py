@@ -1,8 +1,7 @@
 """The canvas as a viewer: painting, scrolling and zooming."""
 
-from operator import itemgetter
-
 from collections.abc import Callable
+from operator import itemgetter
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QSizeF, Qt, Signal
 from PySide6.QtGui import (
