@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QListWidget,
     QTreeWidget,
-    QTreeWidgetItemIterator,
     QWidget,
 )
 
@@ -68,12 +67,12 @@ def _recolour(widget: QWidget, swaps: Swaps) -> None:
         if fresh := recoloured_icon(holder.icon()):
             holder.setIcon(fresh)
     if isinstance(widget, QTreeWidget):
-        rows = QTreeWidgetItemIterator(widget)
-        while row := rows.value():
+        rows = [widget.topLevelItem(index) for index in range(widget.topLevelItemCount())]
+        for row in filter(None, rows):
+            rows.extend(map(row.child, range(row.childCount())))
             for column in range(row.columnCount()):
                 if brush := _swapped(row.foreground(column), swaps):
                     row.setForeground(column, brush)
-            rows += 1
     elif isinstance(widget, QListWidget):
         for item in map(widget.item, range(widget.count())):
             if brush := _swapped(item.foreground(), swaps):
