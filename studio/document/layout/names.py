@@ -58,9 +58,10 @@ class Names:
     def put(self, layer: LayerId, name: str) -> None:
         self.discard(layer)
         if len(name) > _ALWAYS_FITS:
-            family = self._family_of[layer] = self._by_ending[name[-_ENDING:]]
+            words = _WORD.findall(name)
+            family = self._family_of[layer] = self._by_ending[words[-1][-_ENDING:]]
             family.names[layer] = name
-            family.words.update(set(_WORD.findall(name)))
+            family.words.update(set(words))
             family.shown.clear()
 
     def discard(self, layer: LayerId) -> None:

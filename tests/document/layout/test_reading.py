@@ -22,6 +22,7 @@ def test_names_that_begin_and_end_alike_are_told_apart():
         for part in ("query", "key", "value")
     ]
     full += ["z.lstm.gate" + ".PlusArgs[0]" * depth for depth in range(1, 5)]
+    full += [f"conv4_3_0_norm_mbox_{kind}_perm" for kind in ("loc", "conf")]
     names = Names()
     for key, name in enumerate(full):
         names.put(key, name)
