@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -30,6 +31,16 @@ def missing(reason):
     if os.environ.get("STUDIO_REQUIRE_SHARED"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.disable()
+
+
+def pytest_runtest_setup():
+    """As the editor does: Qt objects must not be freed on whatever thread happens to be busy."""
+    gc.collect(2 if gc.get_count()[2] >= 50 else 1)
 
 
 @pytest.fixture(autouse=True)
