@@ -19,7 +19,7 @@ from studio.ui.viewing import Viewing
 
 _DPI = 96
 _PNG_SCALE = 2.0
-_MIN_PNG_SCALE = 0.7  # names are then 8 pixels high
+_MIN_PNG_SCALE = 0.6  # below this, names cannot be read
 _MAX_PNG_SIDE = 32_000  # Qt paints no further than 32,767
 _MAX_PNG_PIXELS = 80_000_000
 _MAX_PDF_SIDE = 14_400  # points, the most that Acrobat opens

@@ -1,5 +1,6 @@
 """A seeded user who tries everything. pytest-qt fails the test on an exception in any slot."""
 
+import gc
 import itertools
 import random
 
@@ -56,12 +57,13 @@ class Walker:
         return {name for name, action in self.window.commands.items() if action in actions}
 
     def attempt(self, action):
+        commands = self.window.commands
         self.do(self.dice.choice(self.gestures))
-        for step in self.preparations():
+        for step in [self.undo] if action is commands["redo"] else self.preparations():
             if action.isEnabled():
                 break
             self.do(step)
-        if action in (self.window.commands["close"], self.window.commands["quit"]):
+        if action in (commands["close"], commands["quit"]):
             self.do(self.touch)  # so that they ask, and can be cancelled
         applies = action.isEnabled()
         self.do(action.trigger)
@@ -69,7 +71,7 @@ class Walker:
 
     def preparations(self):
         """Ways to reach a state in which a command applies."""
-        return self.leave, self.select, self.select_wire, self.home.canvas.select_all, self.undo
+        return self.leave, self.select, self.select_wire, self.home.canvas.select_all, self.note
 
     def do(self, step):
         print(step.__self__.text() if step.__name__ == "trigger" else step.__name__)
@@ -93,6 +95,7 @@ class Walker:
         QApplication.processEvents()
         self.user.wait(lambda: not (self.window.busy or jobs._running))
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect(1)
 
     def answer(self):
         """Deal with one thing that waits for the user; False if there is none."""
@@ -231,6 +234,12 @@ class Walker:
     def leave(self):
         self.window.commands["leave"].trigger()
 
+    def note(self):
+        if boxes := self.home.canvas.stage.diagram.annotations.boxes:
+            self.home.session.select_annotation(self.dice.choice(list(boxes)))
+        else:
+            self.window.commands["add_note"].trigger()
+
     def touch(self):
         with self.home.document.edit("Add") as edit:
             edit.add_layer("Tanh")
@@ -249,18 +258,20 @@ def test_a_random_walk_never_raises_and_undoes_to_the_start(
     user, tmp_path, monkeypatch, capsys, request, make, half
 ):
     monkeypatch.chdir(tmp_path)
+    gc.disable()  # as in the editor: Qt objects must not be collected on a job's thread
+    request.addfinalizer(gc.enable)
+    request.addfinalizer(QApplication.clipboard().clear)  # Qt would free it after Python has ended
     request.addfinalizer(lambda: choose_theme("dark"))
     make().save(tmp_path / "other.studio")
-    show(user, document := make())
+    show(user, document := studio.Document(make().network))
     start, places = contents(document.network), dict(document.network.positions)
-    history_start = document.history.last_done
 
     walker = Walker(user, tmp_path, SEED)
     unused = walker.walk(half)
     assert len(unused) < len(user.window.commands) / 12, unused
 
     end, steps = contents(document.network), 0
-    while document.history.last_done is not history_start:
+    while user.window.commands["undo"].isEnabled():
         walker.undo()
         steps += 1
     assert steps > 3
