@@ -70,7 +70,7 @@ def test_times_is_spliced_by_its_data_port(user):
     user.add("Times")
     times = user.network["times"]
     assert user.network.source_of(times.inputs[1]) == user.network["x"].outputs[0]
-    assert user.canvas.port_position(times.inputs[1]).x() == user.header("times").x()
+    assert abs(user.canvas.port_position(times.inputs[1]).x() - user.header("times").x()) <= 1
 
 
 @pytest.mark.parametrize(

@@ -50,5 +50,12 @@ class Block(CntkOp):
     def runnable(self) -> bool:
         return True
 
+    def input_label(self, layer: Layer, slot: int) -> str:
+        """As the body calls it, such as W or b."""
+        names = [
+            inner.name for inner in layer.bodies.get(BODY, ()) if inner.op.name == "Placeholder"
+        ]
+        return names[slot] if slot < len(names) else super().input_label(layer, slot)
+
     def title(self, layer: Layer) -> str:
         return str(layer.attributes.get("op_name") or self.id.name)
