@@ -43,7 +43,7 @@ class Walker:
         self.gestures = (
             self.click, self.click, self.double_click, self.move, self.wire, self.sweep,
             self.click_wire, self.add, self.key, self.context_menu, self.type_in_inspector,
-            self.undo,
+            self.undo, self.enter,
         )  # fmt: skip
 
     def walk(self, half):
@@ -230,6 +230,11 @@ class Walker:
 
     def undo(self):
         self.window.commands["undo"].trigger()
+
+    def enter(self):
+        if owners := [layer.id for layer in self.user.network if layer.bodies]:
+            self.home.session.select([self.dice.choice(owners)])
+            self.window.commands["enter"].trigger()
 
     def leave(self):
         self.window.commands["leave"].trigger()
