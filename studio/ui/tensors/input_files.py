@@ -27,7 +27,7 @@ def _is_text(path: Path) -> bool:
 
 
 def is_data_file(path: Path) -> bool:
-    """Whether it is a picture, text, an .npy or an .npz, and not some other zip such as a project."""
+    """Whether it is a picture, text, an .npy or an .npz, and no other zip such as a project."""
     try:
         if not is_array_file(path):
             return is_image_file(path) or _is_text(path)
