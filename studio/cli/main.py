@@ -136,6 +136,7 @@ def validate(file: Path, as_json: bool) -> int:
 )
 @click.option("--save", type=_PATH, metavar="OUT.npz", help="Write the outputs to this file.")
 @click.option("--provider", metavar="NAME", help="An ONNX Runtime provider. Default: CPU.")
+@click.option("--threads", default=0, metavar="N", help="Compute on N threads. Default: all cores.")
 @input_options
 def run(
     file: Path,
@@ -144,6 +145,7 @@ def run(
     steps: int,
     save: Path | None,
     provider: str | None,
+    threads: int,
     **settings: Any,
 ) -> None:
     """Run a model and summarise each output.
@@ -153,7 +155,7 @@ def run(
     from studio.cli.running import run_model
 
     with working() as progress:
-        lines = run_model(file, inputs, outputs, steps, save, provider, settings, progress)
+        lines = run_model(file, inputs, outputs, steps, save, provider, threads, settings, progress)
     show(lines)
 
 

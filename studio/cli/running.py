@@ -27,6 +27,7 @@ def run_model(
     steps: int,
     save: Path | None,
     provider: str | None,
+    threads: int,
     settings: Mapping[str, Any],
     progress: Progress,
 ) -> list[str]:
@@ -41,6 +42,7 @@ def run_model(
         ports = named_ports(snapshot.model, outputs)
         sources, notes = assign_inputs(snapshot.model, inputs, ports.values(), settings["text"])
         sources = configured(snapshot.model, sources, settings)
+        document.runner.threads = threads
         if provider:
             document.runner.use_provider(provider, progress)
         result = document.runner.run(snapshot, sources, list(ports.values()), steps, progress)

@@ -39,6 +39,7 @@ class Document(Editable):
         self.path = path
         self._saved_step: Step | None = None
         self._runner: Runner | None = None
+        self._last_run: Snapshot | None = None
 
     @staticmethod
     def new(dialect_name: str = "onnx") -> Document:
@@ -89,7 +90,9 @@ class Document(Editable):
         steps: int = 1,
     ) -> dict[str, Array]:
         """Compute the named tensors, by default the network's outputs."""
-        return self.runner.run_by_name(self.snapshot(), inputs, outputs, steps)
+        if self._last_run is None or self._last_run.revision != self.revision:
+            self._last_run = self.snapshot()
+        return self.runner.run_by_name(self._last_run, inputs, outputs, steps)
 
     def reset_state(self) -> None:
         """Forget what Memory and ReadValue layers have kept from earlier runs."""

@@ -73,6 +73,8 @@ class Feeding:
 
     def candidates(self) -> list[Shapes]:
         """Different shapes for the random inputs, likeliest first."""
+        if not self._random:
+            return [{}]
         bound = self.bound_sizes({})
         found: list[Shapes] = []
         for guess in _GUESSES:

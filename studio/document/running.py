@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from studio.document.document import Snapshot
 from studio.document.feeding import Feeding, Shapes
+from studio.document.indexed import Indexed
 from studio.document.lengths import LENGTHS, checked_lengths, given_lengths, sequence_inputs
 from studio.document.plans import Plan, write_plan
 from studio.document.previews import PREVIEW_BUDGET_BYTES, preview_ports, runnable_outputs
@@ -25,6 +26,7 @@ from studio.runtime.worker import Outcome, Worker
 
 __all__ = ["PREVIEW_BUDGET_BYTES", "RunResult", "Runner", "preview_ports"]
 
+MOST_THREADS = 1024
 _KEPT_PLANS = 4
 
 
@@ -55,6 +57,21 @@ class Runner:
         self._state: State = {}
         self._earlier_state: State = {}
         self._sizing: tuple[object, Shapes] | None = None
+        self._indexed: tuple[Analysed, Indexed] | None = None
+
+    @property
+    def threads(self) -> int:
+        """How many threads compute a run. 0, the default, is one for each core."""
+        return self.worker.threads
+
+    @threads.setter
+    def threads(self, count: int) -> None:
+        if type(count) is not int or not 0 <= count <= MOST_THREADS:
+            raise StudioError(
+                f"The number of threads must be from 1 to {MOST_THREADS}, or 0 for one for each "
+                f"core, not {count!r}."
+            )
+        self.worker.threads = count
 
     def run(
         self,
@@ -70,7 +87,7 @@ class Runner:
 
         Each step advances the network's variables. `again` repeats the last step instead.
         """
-        model = snapshot.model
+        model = self._model_of(snapshot)
         wanted = list(_outputs(model).values()) if ports is None else ports
         if not isinstance(steps, int) or steps < 1:
             raise StudioError(f"The number of steps must be 1 or more, not {steps!r}.")
@@ -121,11 +138,12 @@ class Runner:
         steps: int = 1,
     ) -> dict[str, RunValue]:
         """With inputs None, all are random. Otherwise each that the outputs need must be there."""
-        ports = named_ports(snapshot.model, outputs)
+        model = self._model_of(snapshot)
+        ports = named_ports(model, outputs)
         if inputs is not None:
-            check_input_names(snapshot.model, inputs, list(ports.values()))
+            check_input_names(model, inputs, list(ports.values()))
             # Only an optional input can be left out and still be needed; it then has no value.
-            left_out = (layer.name for layer in snapshot.model.layers_of(Kind.INPUT))
+            left_out = (layer.name for layer in model.layers_of(Kind.INPUT))
             inputs = dict.fromkeys(left_out) | dict(inputs)
         result = self.run(snapshot, inputs or {}, list(ports.values()), steps)
         return {name: copied(value) for name, value in named_values(result, ports).items()}
@@ -157,6 +175,11 @@ class Runner:
         with self._turn:
             self.worker.close()
             self._plans.clear()
+
+    def _model_of(self, snapshot: Snapshot) -> Indexed:
+        if (known := self._indexed) is None or known[0] is not snapshot.model:
+            known = self._indexed = snapshot.model, Indexed(snapshot.model)
+        return known[1]
 
     @contextmanager
     def _my_turn(self, snapshot: Snapshot, progress: Progress) -> Iterator[Progress]:
@@ -279,10 +302,13 @@ def check_input_names(
     """Refuse a name that is no input's and, given ports, the lack of an input that they need."""
     layers = {layer.name: layer for layer in model.layers_of(Kind.INPUT)}
     types = {name: model.type(layer.outputs[0]) for name, layer in layers.items()}
-    listed = ", ".join(f"{name!r} ({type})" for name, type in types.items())
-    listing = f"The inputs are {listed}." if layers else "The network has no inputs."
+
+    def listing() -> str:
+        listed = ", ".join(f"{name!r} ({type})" for name, type in types.items())
+        return f"The inputs are {listed}." if layers else "The network has no inputs."
+
     if not isinstance(inputs, Mapping):
-        raise StudioError(f"Give the inputs as a dict from names to values. {listing}")
+        raise StudioError(f"Give the inputs as a dict from names to values. {listing()}")
     lengths = {name + LENGTHS for name in sequence_inputs(model)}
     for name in inputs:
         if name in layers or name in lengths:
@@ -290,16 +316,16 @@ def check_input_names(
         if any(layer.tensor_name(0) == name for layer in model.layers_of(Kind.CONSTANT)):
             raise StudioError(
                 f"{name!r} is an initializer, and a run cannot override one. "
-                f"Edit its values in the network instead. {listing}"
+                f"Edit its values in the network instead. {listing()}"
             )
         similar = difflib.get_close_matches(str(name), layers, n=1)
         advice = f" Did you mean {similar[0]!r}?" if similar else ""
-        raise StudioError(f"There is no input named {name!r}.{advice} {listing}")
+        raise StudioError(f"There is no input named {name!r}.{advice} {listing()}")
     needed = model.needed_for(ports or ())
     for name, layer in layers.items():
         optional = types[name].containers[:1] == ("optional",)
         if layer.id in needed and name not in inputs and not optional:
-            raise StudioError(f"The input {name!r} has no value. {listing}")
+            raise StudioError(f"The input {name!r} has no value. {listing()}")
 
 
 def _outputs(model: Analysed) -> dict[str, OutputPort]:

@@ -74,13 +74,14 @@ class ElementType(Enum):
 
     @staticmethod
     def from_dtype(dtype: np.dtype[Any]) -> ElementType:
+        if native := _BY_NATIVE_DTYPE.get(dtype):
+            return native
         if dtype.kind in "OSUT":
             return ElementType.STRING
         name = dtype.name.upper().replace("_", "")
         # ml_dtypes adds a suffix to some of ONNX's names, as in float4_e2m1fn and float8_e8m0fnu.
         spellings = (name, name.removesuffix("FN"), name.removesuffix("FNU"))
-        named = next(filter(None, map(ElementType.__members__.get, spellings)), None)
-        element = _BY_NATIVE_DTYPE.get(dtype) or named
+        element = next(filter(None, map(ElementType.__members__.get, spellings)), None)
         if element is None:
             raise StudioError(f"Arrays of type {dtype} cannot be used as tensors.")
         return element

@@ -26,15 +26,15 @@ _DILATED = re.compile(rb"dilations(?!(?:\x40\x01)+\xa0\x01)")
 
 
 class Engine:
-    def __init__(self, path: Path, provider: str = CPU) -> None:
-        self._path, self.provider = path, provider
+    def __init__(self, path: Path, provider: str = CPU, threads: int = 0) -> None:
+        self._path, self.provider, self.threads = path, provider, threads
         self._whole: Session | None = None
         self._stepwise: Stepwise | None = None
         self.notes: list[str] = []
         if not _is_miscomputed(path):
             # Whatever the cause, the run node by node either gets round it or finds its node.
             with contextlib.suppress(Exception):
-                self._whole = Session(path, path.parent, provider=provider)
+                self._whole = self._open(path)
         if self._whole is None:
             self._adapt()
 
@@ -69,9 +69,10 @@ class Engine:
         self._stepwise = Stepwise(model, self._path.parent, self.notes)
         if self.notes and try_whole and not _is_miscomputed(self._path):
             with contextlib.suppress(Exception):
-                self._whole = Session(
-                    model.SerializeToString(), self._path.parent, provider=self.provider
-                )
+                self._whole = self._open(model.SerializeToString())
+
+    def _open(self, model: Path | bytes) -> Session:
+        return Session(model, self._path.parent, provider=self.provider, threads=self.threads)
 
     def _raise_if_located(self, message: str) -> None:
         """A node that the optimiser made out of several is none of the file's, and is not named."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import queue
 import signal
@@ -17,6 +16,7 @@ from typing import IO, Any
 
 from studio.errors import StudioError
 from studio.progress import Progress
+from studio.runtime.messages import receive, send
 
 POLL_SECONDS = 0.05
 _IMPORT_ROOT = Path(__file__).absolute().parents[2]
@@ -47,7 +47,7 @@ class WorkerProcess:
             raise StudioError(f"The process that runs networks cannot start: {error}") from None
         self.pid = self._process.pid
         self.kill = weakref.finalize(self, _end, self._process)
-        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         relay = (self._process.stdout, self._replies)
         threading.Thread(target=_relay, args=relay, name="worker replies", daemon=True).start()
 
@@ -73,33 +73,31 @@ class WorkerProcess:
         """Calls `progress` often while it waits. If that raises, the process is killed."""
         try:
             self._send(request)
-            line = self._await_reply(stage, progress)
-            if not line.endswith(b"\n"):
+            if (reply := self._await_reply(stage, progress)) is None:
                 raise StudioError(_describe_death(self._process.wait()))
         except BaseException:
             self.kill()
             raise
-        return json.loads(line)
+        return reply
 
     def _send(self, request: Mapping[str, Any]) -> None:
         assert self._process.stdin
         # A dead process is noticed by the end of its replies.
         with contextlib.suppress(OSError, ValueError):
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
-            self._process.stdin.flush()
+            send(self._process.stdin, request)
 
-    def _await_reply(self, stage: str, progress: Progress) -> bytes:
+    def _await_reply(self, stage: str, progress: Progress) -> Any:
         while True:
             progress(stage, None)
             with contextlib.suppress(queue.Empty):
                 return self._replies.get(timeout=POLL_SECONDS)
 
 
-def _relay(stream: IO[bytes], replies: queue.SimpleQueue[bytes]) -> None:
+def _relay(stream: IO[bytes], replies: queue.SimpleQueue[Any]) -> None:
     with stream:
-        for line in stream:
-            replies.put(line)
-    replies.put(b"")
+        for reply in receive(stream):
+            replies.put(reply)
+    replies.put(None)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -1,6 +1,5 @@
-"""The worker process itself: a line of JSON in, a line of JSON out, and all data by path."""
+"""The worker process itself: a message in, a message out."""
 
-import json
 import os
 import queue
 import shutil
@@ -12,15 +11,15 @@ from typing import Any
 
 from studio.runtime.engine import Engine
 from studio.runtime.failures import RunFailure, plain_message
+from studio.runtime.messages import attach, detach, receive, send
 from studio.runtime.session import installed_providers
-from studio.runtime.values import map_values, write_values
 
 _WARM_MODELS = 4
 
 
 class Server:
     def __init__(self) -> None:
-        self._engines: dict[Path, Engine] = {}  # the most recently used comes last
+        self._engines: dict[str, Engine] = {}  # the most recently used comes last
 
     def answer(self, request: Any) -> dict[str, Any]:
         try:
@@ -34,18 +33,18 @@ class Server:
             return {"error": plain_message(str(error) or type(error).__name__), "node": None}
 
     def _run(self, request: Any) -> dict[str, Any]:
-        engine = self._engine(Path(request["model"]), request["provider"])
-        (feeds,) = map_values(Path(request["inputs"]))
+        engine = self._engine(request["model"], request["provider"], request["threads"])
+        (feeds,) = detach(request)
         started = time.perf_counter()
         values = engine.run(feeds)
         seconds = time.perf_counter() - started
-        write_values(Path(request["results"]), values)
         nodes = {}
         if request["profiled"]:
             from studio.runtime.profiling import node_seconds
 
             nodes = node_seconds(Path(request["model"]), feeds, request["provider"])
-        return {"seconds": seconds, "notes": engine.notes + engine.provider_notes, "nodes": nodes}
+        reply = {"seconds": seconds, "notes": engine.notes + engine.provider_notes, "nodes": nodes}
+        return reply | attach(values, lambda: Path(request["results"]))
 
     def _check(self, request: Any) -> dict[str, Any]:
         import onnx
@@ -53,12 +52,12 @@ class Server:
         onnx.checker.check_model(request["model"], full_check=True)
         return {}
 
-    def _engine(self, model: Path, provider: str) -> Engine:
+    def _engine(self, model: str, provider: str, threads: int) -> Engine:
         engine = self._engines.pop(model, None)
-        wanted = [path for path in self._engines if path.exists()][1 - _WARM_MODELS :]
-        self._engines = {path: self._engines[path] for path in wanted}
-        if engine is None or engine.provider != provider:
-            engine = Engine(model, provider)
+        if engine is None or (engine.provider, engine.threads) != (provider, threads):
+            wanted = list(filter(os.path.exists, self._engines))[1 - _WARM_MODELS :]
+            self._engines = {path: self._engines[path] for path in wanted}
+            engine = Engine(Path(model), provider, threads)
         self._engines[model] = engine
         return engine
 
@@ -67,7 +66,7 @@ def _listen(requests: queue.SimpleQueue[Any]) -> None:
     """The pipe ends when the parent does, however it ends and whatever we are computing."""
     scratch = ""
     with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as stream:
-        for request in map(json.loads, stream):
+        for request in receive(stream):
             scratch = request.get("folder", scratch)
             requests.put(request)
     if scratch:
@@ -76,7 +75,7 @@ def _listen(requests: queue.SimpleQueue[Any]) -> None:
 
 
 def main() -> None:
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print is no reply
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     listener = threading.Thread(target=_listen, args=(requests,), daemon=True)
@@ -87,7 +86,7 @@ def main() -> None:
             if (request := requests.get())["job"] == "adopt":
                 server = Server()  # another document's turn
             else:
-                print(json.dumps(server.answer(request)), file=replies, flush=True)
+                send(replies, server.answer(request))
     except BrokenPipeError:
         listener.join()
 

@@ -42,8 +42,9 @@ class Session:
         single_node: bool = False,
         provider: str = CPU,
         profile: Path | None = None,
+        threads: int = 0,
     ) -> None:
-        self._session = _open(model, folder, single_node, provider, profile)
+        self._session = _open(model, folder, single_node, provider, profile, threads)
         outputs = self._session.get_outputs()
         self._fetched = [output.name for output in outputs]
         self._narrow = [_NARROW.get(output.type) for output in outputs]
@@ -56,7 +57,7 @@ class Session:
             from studio.runtime.protos import with_float_outputs
 
             widened, self._fetched = with_float_outputs(model, list(map(bool, self._narrow)))
-            self._session = _open(widened, folder, single_node, provider, profile)
+            self._session = _open(widened, folder, single_node, provider, profile, threads)
         self.providers = [name.removesuffix(ENDING) for name in self._session.get_providers()]
         self._inputs = [item.name for item in self._session.get_inputs()]
 
@@ -78,10 +79,16 @@ def installed_providers() -> list[str]:
 
 
 def _open(
-    model: Path | bytes, folder: Path, single_node: bool, provider: str, profile: Path | None
+    model: Path | bytes,
+    folder: Path,
+    single_node: bool,
+    provider: str,
+    profile: Path | None,
+    threads: int,
 ) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.intra_op_num_threads = threads
     for key, value in _SETTINGS.items():
         options.add_session_config_entry(key, value)
     if isinstance(model, bytes):

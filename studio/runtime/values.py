@@ -22,7 +22,7 @@ _INDEX_OFFSET = struct.Struct("<Q")
 def write_values(path: Path, values: Sequence[RunValue]) -> None:
     """The file holds the arrays' bytes, then a JSON index, then the offset of that index."""
     with path.open("wb") as stream:
-        index = [_write(value, stream) for value in values]
+        index = pack(values, stream)
         offset = stream.tell()
         stream.write(json.dumps(index).encode() + _INDEX_OFFSET.pack(offset))
 
@@ -32,7 +32,23 @@ def map_values(path: Path) -> list[RunValue]:
     with path.open("rb") as stream:
         data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
     (offset,) = _INDEX_OFFSET.unpack(data[-_INDEX_OFFSET.size :])
-    return [_read(entry, data) for entry in json.loads(data[offset : -_INDEX_OFFSET.size])]
+    return unpack(json.loads(data[offset : -_INDEX_OFFSET.size]), data)
+
+
+def pack(values: Sequence[RunValue], stream: BinaryIO) -> list[Any]:
+    """Write the arrays' bytes. Returns their index, which JSON can hold."""
+    return [_write(value, stream) for value in values]
+
+
+def unpack(index: Sequence[Any], data: mmap.mmap | bytes) -> list[RunValue]:
+    return [_read(entry, data) for entry in index]
+
+
+def size_of(value: RunValue) -> int:
+    """The bytes of its arrays."""
+    if isinstance(value, list | dict):
+        return sum(map(size_of, value.values() if isinstance(value, dict) else value))
+    return value.nbytes if isinstance(value, np.ndarray) else 0
 
 
 def copied(value: RunValue) -> RunValue:
@@ -62,7 +78,7 @@ def _write(value: RunValue, stream: BinaryIO) -> Any:
     return entry | {"offset": offset}
 
 
-def _read(entry: Any, data: mmap.mmap) -> RunValue:
+def _read(entry: Any, data: mmap.mmap | bytes) -> RunValue:
     if isinstance(entry, list):
         return [_read(item, data) for item in entry]
     if not isinstance(entry, dict):

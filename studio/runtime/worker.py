@@ -1,6 +1,5 @@
 """The worker process, seen from the program that starts it."""
 
-import contextlib
 import itertools
 import shutil
 import tempfile
@@ -12,9 +11,10 @@ from typing import Any
 
 from studio.progress import Progress, silent
 from studio.runtime.failures import RunFailure
+from studio.runtime.messages import detach, lent
 from studio.runtime.process import WorkerProcess
 from studio.runtime.providers import CPU
-from studio.runtime.values import RunValue, map_values, write_values
+from studio.runtime.values import RunValue
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Worker:
 
     def __init__(self) -> None:
         self.provider = CPU  # one of `providers`
+        self.threads = 0  # for each computation; 0 is one for each core
         self._folder: Path | None = None
         self._process: WorkerProcess | None = None
         self._numbers = itertools.count()
@@ -73,20 +74,13 @@ class Worker:
         profiled: bool = False,
     ) -> Outcome:
         """Run an ONNX file, which must not change while this worker lives. Raises RunFailure."""
-        given, results = self.new_path("inputs"), self.new_path("results")
-        try:
-            write_values(given, [dict(feeds)])
-            job = {"model": str(model), "inputs": str(given), "results": str(results)}
-            how = {"job": "run", "provider": self.provider, "profiled": profiled}
-            reply = self._ask({**how, **job}, "Running", progress)
-            return Outcome(
-                map_values(results), reply["seconds"], tuple(reply["notes"]), reply["nodes"]
-            )
-        finally:
-            for path in (given, results):
-                # Windows keeps a file while it is mapped; it then goes with the folder.
-                with contextlib.suppress(OSError):
-                    path.unlink()
+        self.start()
+        with lent([dict(feeds)], lambda: self.new_path("inputs")) as given:
+            job = {"job": "run", "model": str(model), "profiled": profiled}
+            how = {"provider": self.provider, "threads": self.threads}
+            results = {"results": f"{self._folder}/results-{next(self._numbers)}"}
+            reply = self._ask(job | how | results | given, "Running", progress)
+        return Outcome(detach(reply), reply["seconds"], tuple(reply["notes"]), reply["nodes"])
 
     def providers(self, progress: Progress = silent) -> list[str]:
         return list(self._ask({"job": "providers"}, "Looking for providers", progress)["providers"])
