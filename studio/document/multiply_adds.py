@@ -69,7 +69,7 @@ def rounds(at: Measure) -> int:
     if name == "Loop" and (trips := at.model.fact(InputPort(at.layer.id, 0)).values()) is not None:
         limits += [n for n in trips.ravel().tolist() if isinstance(n, int) and 0 <= n < 2**31 - 1]
     for entry in at.attribute("input_map") or ():
-        from studio.dialects.openvino.iterators import Walk
+        from studio.dialects.openvino.walks import Walk
 
         given = at.model.type(InputPort(at.layer.id, entry["port"]))
         if given.shape is not None and (walk := Walk.of(entry, given)):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from studio.dialects import folding
+from studio.dialects.openvino.channel_blocks import widen_separable
 from studio.dialects.openvino.dialect import DIALECT
 from studio.dialects.openvino.operands import numeric_element
 from studio.dialects.openvino.windows import (
@@ -130,6 +131,8 @@ class Convolution(Windowed):
     def lower(self, ctx: LowerContext) -> Value:
         filters, groups, window = self.onnx_filters(ctx)
         data, sizes = ctx.value(self.data), self.shapes(ctx)[0][2:]
+        if groups == 1 and (widened := widen_separable(ctx, self.data, filters)):
+            data, filters = widened
         if (padding := onnx_padding(window, sizes)) is None:
             data, padding = padded(ctx, data, window, sizes), {}
         return ctx.emit("Conv", data, filters, group=groups, **onnx_window(window), **padding)

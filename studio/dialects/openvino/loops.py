@@ -19,8 +19,9 @@ from studio.dialects.openvino.bodies import (
     scalar,
 )
 from studio.dialects.openvino.dialect import DIALECT
-from studio.dialects.openvino.iterators import BODY, Repeating, Walk, from_parts, into_parts
+from studio.dialects.openvino.iterators import BODY, Repeating
 from studio.dialects.openvino.operands import require_integer_lists
+from studio.dialects.openvino.walks import Walk, from_parts, into_parts
 from studio.graph import (
     BLANK_SLOT,
     UNKNOWN,

@@ -230,6 +230,9 @@ class AvgPool(Pooling):
         self, ctx: LowerContext, window: Sequence[WindowAxis], sizes: Shape, counts_pads: bool
     ) -> Value:
         data, attributes = ctx.value(self.data), onnx_window(window)
+        pads = fixed_pads(window, sizes)
+        if pads is not None and not any(pads) and tuple(axis.kernel for axis in window) == sizes:
+            return ctx.emit("GlobalAveragePool", data)
         if (padding := _own_padding(window, sizes)) is not None:
             attributes |= padding
             return ctx.emit("AveragePool", data, count_include_pad=int(counts_pads), **attributes)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement
 
-from studio.dialects.openvino.iterators import Walk
+from studio.dialects.openvino.walks import Walk
 from studio.errors import FormatError
 from studio.formats.ir.topology import number, ports
 from studio.formats.ir.tree import child, remove_all
