@@ -1,14 +1,13 @@
 """A warm `document.run` of each real legacy IR with weights, beside the Inference Engine 2020.1.
 
 Both have one thread. The engine gets a copy without <statistics>, so that it too computes in
-float32. They take three turns each, and a figure is the median of its turns' medians. Ours is the
-whole call, with the trip to the worker process; the engine's is its `infer` alone.
+float32. They take three turns, and each side's figure is the median of its best turn. Ours is
+the whole call, with the trip to the worker process; the engine's is its `infer` alone.
 """
 
 import json
 import re
 import shutil
-import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -41,7 +40,7 @@ def _milliseconds(model: Path) -> tuple[float, float]:
             ours.append(1000 * median_seconds(lambda: document.run(feeds), rounds=RUNS)[0])
             theirs.append(_engine_milliseconds(copy, inputs))
     document.close()
-    return statistics.median(ours), statistics.median(theirs)
+    return min(ours), min(theirs)
 
 
 def _without_statistics(model: Path, folder: Path) -> Path:

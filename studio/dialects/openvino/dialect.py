@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from studio.dialects.openvino.precision import computed
-from studio.graph import OpId, TensorType, Values
-from studio.ops import Dialect, Op
+from studio.graph import OpId, OutputPort, TensorType, Values
+from studio.ops import Analysed, Dialect, Op
 from studio.ops.registry import OpClass
 
 # The opsets in which OpenVINO introduced or revised an op, whether or not we define them all.
@@ -118,6 +118,17 @@ class OpenVinoDialect(Dialect):
 
     def computed_type(self, type: TensorType) -> TensorType:
         return type.with_element(computed(type.element))
+
+    def tensor_aliases(self, model: Analysed) -> dict[str, OutputPort]:
+        """The further names of v11 ports. A copy of a layer does not take them from it."""
+        return {
+            name: port
+            for _, layer in sorted(model.network.layers.items(), reverse=True)
+            for port, names in zip(
+                layer.outputs, layer.record.get("further_names", ()), strict=False
+            )
+            for name in names
+        }
 
     def new_properties(self) -> Values:
         return {"format": "ir-v11"}

@@ -41,7 +41,8 @@ def as_recurrent_op(
     features = (step.type.shape or ())[-1:]
     if step.type.element is not ElementType.FLOAT32 or not (features and is_static(features)):
         return None
-    if any(weight and weight.fact.constant is None for weight in weights):
+    tensors = [weight.fact.constant if weight else None for weight in weights]
+    if any(weight and tensor is None for weight, tensor in zip(weights, tensors, strict=True)):
         return None
 
     # Each state must come back from the cell's output of the same kind.
@@ -69,7 +70,7 @@ def as_recurrent_op(
     data = _move_axis(ctx, data, walk.axis, 0, len(data.type.shape or ()))
     inputs = [
         folding.reshape(ctx, data, [0, -1, *features]),
-        *(w and w.fact.constant and ctx.constant(w.fact.constant) for w in weights),
+        *(None if tensor is None else ctx.constant(tensor) for tensor in tensors),
         None,
         *(folding.reshape(ctx, whole[at], [1, -1, hidden]) for at in firsts if at is not None),
     ]
