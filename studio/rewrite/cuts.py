@@ -102,6 +102,17 @@ def fit_legacy_outputs(edit: Edit) -> list[str]:
     network = edit.network
     if network.dialect != "ie":
         return []
+    copy_legacy_outputs(edit)
+    partly_used = (layer for layer in network if network.outgoing(layer.id))
+    unused = [port for x in partly_used for port in x.outputs if not network.targets_of(port)]
+    for port in unused:
+        add_output(edit, port, network.tensor_name(port))
+    return [network.tensor_name(port) for port in unused]
+
+
+def copy_legacy_outputs(edit: Edit) -> None:
+    """Put a Power of the output's name before each Output that has no port and name to itself."""
+    network = edit.network
     for output in [layer for layer in network if edit.op(layer).kind is Kind.OUTPUT]:
         if (port := network.source_of(output.inputs[0])) is None:
             continue
@@ -116,8 +127,3 @@ def fit_legacy_outputs(edit: Edit) -> list[str]:
         edit.disconnect(output.inputs[0])
         edit.connect(copy.outputs[0], output.inputs[0])
         edit.set_attribute(output, "name", None)
-    partly_used = (layer for layer in network if network.outgoing(layer.id))
-    unused = [port for x in partly_used for port in x.outputs if not network.targets_of(port)]
-    for port in unused:
-        add_output(edit, port, network.tensor_name(port))
-    return [network.tensor_name(port) for port in unused]

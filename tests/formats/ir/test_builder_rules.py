@@ -133,3 +133,18 @@ def test_a_required_port_must_be_connected(tmp_path):
     document = studio.open(rewrite(path, 'type="ReLU"', 'type="Gather"'))
     (error,) = errors(document)
     assert (error.code, error.where) == ("unconnected-input", document.network["y"].inputs[1])
+
+
+@pytest.mark.parametrize("name", [None, "scores"])
+def test_an_inner_tensor_can_be_saved_as_an_output(tmp_path, run, saved, name):
+    document = studio.open(write_dense(tmp_path))
+    with document.edit("Go on") as edit:
+        edit.set_attribute("out_y", "name", name)
+        edit.add_layer("Output", inputs=[edit.add_layer("ReLU", "z", inputs=[edit.layer("y")])])
+    x = values(*document.analysis.type(document.network["x"].outputs[0]).shape)
+    before, layers = run(document, x=x), types(document)
+    after = run(studio.open(saved(document)), x=x)
+    assert after.keys() == {name or "y", "z"}
+    assert types(document) == layers
+    for key, value in before.items():
+        assert_close(after[key], value)

@@ -121,13 +121,20 @@ def test_poolings_of_any_geometry(shape, agreed):
     agreed(document, {"x": values(*shape)})
 
 
+def test_inner_and_named_outputs(agreed, tmp_path):
+    document = studio.open(write_dense(tmp_path))
+    with document.edit("Go on") as edit:
+        last = edit.add_layer("TanH", inputs=[edit.layer("y")])
+        edit.add_layer("Output", inputs=[last], attributes={"name": "scores"})
+    assert agreed(document, {"x": values(1, 3)}).keys() == {"y", "scores"}
+
+
 def unused_result(edit):
     edit.add_layer("ReLU", "culprit", inputs=[edit.layer("x")])
 
 
-def output_that_feeds_a_layer(edit):
-    edit.add_layer("Output", inputs=[edit.add_layer("ReLU", inputs=[edit.layer("y")])])
-    edit.rename("y", "culprit")
+def input_that_is_an_output(edit):
+    edit.add_layer("Output", inputs=[edit.rename("x", "culprit")])
 
 
 def open_batch(edit):
@@ -151,7 +158,7 @@ def weights_that_do_not_fit(edit):
     "change",
     [
         unused_result,
-        output_that_feeds_a_layer,
+        input_that_is_an_output,
         open_batch,
         unused_constant,
         second_piece,

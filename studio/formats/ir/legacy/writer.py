@@ -15,6 +15,7 @@ from studio.formats.ir.fingerprint import network_fingerprint
 from studio.formats.ir.legacy.attributes import write_attributes
 from studio.formats.ir.legacy.blobs import type_of
 from studio.formats.ir.legacy.limits import require_loadable
+from studio.formats.ir.legacy.outputs import with_plain_outputs
 from studio.formats.ir.legacy.port_map import write_port_map
 from studio.formats.ir.legacy.preprocess import write_means
 from studio.formats.ir.legacy.reader import omitted_batch
@@ -53,6 +54,7 @@ def write_legacy(model: Analysed, weights: WeightSink, progress: Progress) -> El
     edited = properties.get("fingerprint") != network_fingerprint(model.network)
     inputs = model.layers_of(Kind.INPUT)
     if edited:
+        model = with_plain_outputs(model)
         require_loadable(model, is_body=False)
         if not inputs:
             raise FormatError("OpenVINO IR needs an Input. Add one, or save a .studio project.")
