@@ -114,6 +114,9 @@ class _GraphReader:
         fixed = sum(not spec.variadic for spec in op.inputs)
         blanks = [BLANK_SLOT] * max(len(inputs), fixed)
         record = {"xml": freeze(element), "name": name, "tensors": tuple(shown)}
+        further = [names_in(port, "names")[1:] for port in outputs.values()]
+        if self.version > 10 and any(further):
+            record["further_names"] = tuple(map(tuple, further))
         layer = self.builder.add(op_id, name, attributes, blanks, slots, bodies, record)
         self._ids[op.kind].append(key)
         self._inputs.update(zip((End(key, id_) for id_ in inputs), layer.inputs, strict=False))

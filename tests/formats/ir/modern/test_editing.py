@@ -75,6 +75,20 @@ def test_bounds_and_escaped_names_are_read(made, assert_lossless):
     assert_lossless(made)
 
 
+@pytest.mark.parametrize("name", ["model.xml", "project.studio"])
+def test_a_tensor_can_be_asked_for_by_each_of_its_names(tmp_path, saved, name):
+    x = ops.parameter([2, 3], np.float32, name="x")
+    relu = ops.relu(x)
+    relu.output(0).set_names({"a", "b,c", "d"})
+    path = save(tmp_path / "made.xml", [ops.negative(relu)], [x])
+    document, data = studio.open(saved(studio.open(path), name)), noise(2, 3)
+    got = document.run({"x": data}, ["a", "b,c", "d"])
+    document.close()
+    assert list(got) == ["a", "b,c", "d"]
+    for values in got.values():
+        np.testing.assert_array_equal(values, np.maximum(data, 0))
+
+
 def test_an_edit_refreshes_dims(made, saved):
     document = studio.open(made)
     with document.edit("Resize") as edit:
