@@ -17,8 +17,9 @@ def fresh_values(model: Analysed, weight: Weight) -> Tensor:
     plan = _readers_plan(model, weight)
     if not tensor.element.is_float and (plan is None or plan.fill is None):
         raise EditError(f"{name!r} is {tensor.element}; only floating-point values are generated.")
-    plan = replace(plan or _guessed_plan(tensor), shape=tensor.shape, element=tensor.element)
-    return generate_weights(plan, name)
+    kept = replace(plan or _guessed_plan(tensor), shape=tensor.shape, element=tensor.element)
+    # Weights that are marked as generated would be remade in the shape and type of the plan.
+    return replace(generate_weights(kept, name), generated=plan in (None, kept))
 
 
 def _readers_plan(model: Analysed, weight: Weight) -> WeightPlan | None:

@@ -108,7 +108,8 @@ def with_weights(model: Analysed, layers: Iterable[int]) -> list[int]:
 def discarded_weights(before: Analysed, after: Analysed) -> list[str]:
     """The trained weights that other values have replaced, in their layer or for their readers.
 
-    Weights that went together with all their readers were deleted, not replaced.
+    So are those that a layer lost by getting another op. Weights that went together with all
+    their readers were deleted, not replaced.
     """
     old, new = named_weights(before), named_weights(after).values()
     # Copies and views keep the very storage, so nothing has to be read or hashed.
@@ -127,7 +128,9 @@ def discarded_weights(before: Analysed, after: Analysed) -> list[str]:
     def is_replaced(weight: Weight) -> bool:
         if now := places.get((weight.path, weight.layer.id)):
             return not now.same_values(weight.tensor)
-        return any((weight.path, weight.network[to.layer].name) in refed for to in weight.users)
+        readers = (weight.network[to.layer].name for to in weight.users)
+        is_refed = any((weight.path, name) in refed for name in readers)
+        return is_refed or _lost_to_another_op(weight, before.network, after.network)
 
     return [
         name
@@ -135,6 +138,24 @@ def discarded_weights(before: Analysed, after: Analysed) -> list[str]:
         if _is_trained(weight.tensor) and id(weight.tensor.storage) not in kept
         if is_replaced(weight)
     ]
+
+
+def _lost_to_another_op(weight: Weight, old: Network, new: Network) -> bool:
+    """Whether a layer that held or read the weight, even through others, is now another op."""
+    for owner, key in weight.path:
+        if owner not in new.layers:
+            return False
+        if key not in new[owner].bodies:
+            return True
+        old, new = old[owner].bodies[key], new[owner].bodies[key]
+    pending, seen = [weight.layer.id], {weight.layer.id}
+    while pending:
+        if (layer := pending.pop()) not in new.layers:
+            pending += set(old.successors(layer)) - seen
+            seen.update(old.successors(layer))
+        elif new[layer].op != old[layer].op:
+            return True
+    return False
 
 
 def _is_trained(tensor: Tensor) -> bool:

@@ -147,6 +147,15 @@ def test_only_replaced_trained_weights_count_as_discarded(towers):
     assert surgery.discarded_weights(before, towers.analysis) == []
 
 
+@pytest.mark.parametrize("prepared", [False, True])
+def test_weights_that_another_op_does_not_take_count_as_discarded(towers, prepared):
+    if prepared:
+        with towers.edit("Prepare") as edit:
+            edit.splice(edit.add_layer("Identity"), after=edit.layer("b").outputs[0])
+    proposal = surgery.replace_layers(towers, "right", "Relu", discard_weights=True)
+    assert surgery.discarded_weights(proposal.before, proposal.after) == ["b"]
+
+
 def test_reinitialising_follows_the_reading_op():
     document = Document.new()
     with document.edit("Build") as edit:
@@ -157,6 +166,16 @@ def test_reinitialising_follows_the_reading_op():
     kernel, *vectors = values(document).values()
     assert kernel.std() == pytest.approx(np.sqrt(2 / kernel[0].size), rel=0.1)
     assert [set(vector.tolist()) for vector in vectors] == [{0}, {1}, {0}, {0}, {1}]
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (1,), ()])
+def test_reinitialising_keeps_a_shape_that_a_new_layer_would_not_get(shape):
+    document = holding(w=A, bias=np.full(shape, 5, np.float32))
+    with document.edit("Build") as edit:
+        x = edit.add_layer("Input", "x", attributes={"shape": (1, 2)})
+        edit.add_layer("Gemm", "dense", inputs=[x, edit.layer("w"), edit.layer("bias")])
+    surgery.reinitialise_weights(document, "dense")
+    np.testing.assert_array_equal(values(document)["bias"], np.zeros(shape, "f4"), strict=True)
 
 
 def test_weights_in_a_body(tmp_path):
