@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,11 +18,16 @@ from studio.progress import Progress, silent
 if TYPE_CHECKING:
     from studio.graph import Network
 
+# A cause follows a colon. Only plain words are listed, since it can also start with a name.
+_SENTENCE_START = re.compile(r"^(Its?|The|An?|One|Two|Layer|In)(?= )")
+
 
 def read_model(path: Path, progress: Progress = silent) -> Network:
     """Raises FormatError, with the file's name and the cause, if it cannot."""
+    from studio.graph.collector import collector_paused
+
     require_file(path)
-    with _opening(path):
+    with _opening(path), collector_paused():
         # A link's weights lie beside it, or else beside its target.
         follow = path.is_symlink() and not present_side_files(path)
         head = read_head(path)
@@ -46,6 +52,7 @@ def require_file(path: Path) -> None:
 
 
 def failure(verb: str, path: Path, cause: str) -> FormatError:
+    cause = _SENTENCE_START.sub(lambda word: word[0].lower(), cause)
     ending = "" if cause.endswith((".", "?")) else "."
     return FormatError(f"Cannot {verb} {path}: {cause}{ending}")
 

@@ -75,7 +75,7 @@ def test_weights_that_are_cut_short(length, path):
         ('size="8"', "", "'y'.*no size"),
         ("<dim>2</dim>", "<dim>two</dim>", "'y'.*not whole numbers"),
         ('type="FullyConnected"', "", "'y'.*no type"),
-        ('layer id="1"', 'layer id="0"', "Two layers have the id 0"),
+        ('layer id="1"', 'layer id="0"', ": two layers have the id 0"),
         ('to-layer="1"', 'to-layer="5"', "layer 5, which does not exist"),
         ('from-port="0"', 'from-port="3"', "port 3 of layer 0"),
         ('version="7"', 'version="9"', "v9"),
