@@ -61,5 +61,5 @@ def open(path: PathLike) -> Document:
 
 
 def new(dialect: str = "onnx") -> Document:
-    """An empty network in the dialect "onnx", "ie", "cntk1" or "cntk2"."""
+    """An empty network in the dialect "onnx", "ie", "openvino", "cntk1" or "cntk2"."""
     return Document.new(dialect)
