@@ -150,6 +150,8 @@ def set_up(with_tools: bool) -> None:
         sys.exit(
             "The installation failed; pip gives the cause above. Mend that and run this again."
         )
+    # pip compiles the libraries, but not an editable project. Without this it only starts slower.
+    succeeds(PYTHON, "-I", "-m", "compileall", "-q", ROOT / "studio", quiet=True)
     STAMP.write_text(
         json.dumps({"recipe": recipe(), "tools": with_tools, "installed": installed()}), "ascii"
     )

@@ -1,5 +1,6 @@
 """`studio [FILE…]`: what must hold before the window can open."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ def open_editor(files: Sequence[Path]) -> int:
             "The editor needs a display, and there is none. Start it on a desktop, "
             "or use inspect, validate, run or convert, which need none."
         )
+    gc.disable()  # importing makes no garbage, and the editor collects on a timer of its own
     try:
         from studio.ui.app import run_editor
     except ImportError as error:
