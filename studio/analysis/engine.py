@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from studio.analysis.layer_rules import apply_rules
 from studio.analysis.loops import Loop, find_loops, settle_loop
 from studio.analysis.port_merging import merge_declared
 from studio.graph import ChangeSet, Layer, LayerId, Network, Values
+from studio.graph.collector import collector_paused
 from studio.graph.traversal import grouped_order, topological_order
 from studio.ops import Analysed, Fact, InferContext, Kind, LayerResult, Op
 from studio.ops.facts import BLOCKED
@@ -32,6 +33,7 @@ class Update:
 class Analysis(Analysed):
     """For a body, `inputs` bind its Input layers in order and `captures` its captures by key."""
 
+    @collector_paused()
     def __init__(
         self,
         network: Network,
@@ -59,6 +61,7 @@ class Analysis(Analysed):
             self._ranks = {layer: turns[self._head(layer)] for layer in network.layers}
         for layer in tracked(order, "Checking shapes", progress):
             self.results.update(self._analyse_unit(layer))
+        self._troubled = {key for key, result in self.results.items() if result.diagnostics}
 
     def update(self, change: ChangeSet) -> Update:
         """Catch up with a change that the network has already undergone."""
@@ -67,6 +70,7 @@ class Analysis(Analysed):
         dirty = set(layers) if change.affects_properties else set(change.layers)
         for layer in change.removed:
             self.results.pop(layer, None)
+            self._troubled.discard(layer)
             self._last_good.pop(layer, None)
         # What a consumer declares reaches its producer, hence the sources.
         for layer in change.layers.keys() & layers.keys():
@@ -81,19 +85,13 @@ class Analysis(Analysed):
 
     def context(self, layer: Layer) -> InferContext:
         facts: list[Fact | None] = []
-        for port in layer.inputs:
-            source = self.network.source_of(port)
-            outputs = (
-                self.results[source.layer].outputs
-                if source and source.layer in self.results
-                else ()
-            )
+        for source in map(self.network.sources.get, layer.inputs):
             if source is None:
                 facts.append(None)
-            elif source.slot >= len(outputs):
-                facts.append(BLOCKED)
+            elif (result := self.results.get(source.layer)) and source.slot < len(result.outputs):
+                facts.append(result.outputs[source.slot])
             else:
-                facts.append(outputs[source.slot])
+                facts.append(BLOCKED)
         return InferContext(self.op(layer), layer, facts, self.environment, Analysis)
 
     def _settle(self, dirty: set[LayerId], update: Update) -> None:
@@ -108,6 +106,7 @@ class Analysis(Analysed):
             dirty.discard(head)
             for layer, new in self._analyse_unit(head).items():
                 old, self.results[layer] = self.results.get(layer), new
+                (self._troubled.add if new.diagnostics else self._troubled.discard)(layer)
                 self._remember(layer, old, new, update)
                 if old is not None and old.outputs == new.outputs:
                     continue
@@ -116,6 +115,9 @@ class Analysis(Analysed):
                         dirty.add(consumer)
                         self._ranks[consumer] = max(self._ranks.get(consumer, 0), rank + _RANK_STEP)
                         heapq.heappush(queue, (self._ranks[consumer], consumer))
+
+    def _troubled_results(self) -> Iterable[LayerResult]:
+        return (self.results[key] for key in sorted(self._troubled))
 
     def _head(self, layer: LayerId) -> LayerId:
         """A loop is analysed as a whole, in the turn of its first member."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from studio.analysis import Analysis, Update
 from studio.document.history import History, Step
+from studio.document.summary import ParameterTally
 from studio.errors import EditError
 from studio.graph import ChangeSet, Diagnostic, LayerId, Network, Position
 from studio.progress import Progress, silent
@@ -35,6 +36,14 @@ class Editable:
         self.revision = 0  # counts changes to the model; moving nodes is none
         self._listeners: list[Listener] = []
         self._editing = False
+        self._parameters: ParameterTally | None = None
+        self._placed: list[LayerId] = []  # automatically, since the latest commit began
+
+    def count_parameters(self) -> int:
+        """Only the first call walks the layers."""
+        self._require_idle()
+        self._parameters = self._parameters or ParameterTally(self.analysis)
+        return self._parameters.total
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -74,10 +83,10 @@ class Editable:
             while self.network.next_id <= max(change.layers, default=-1):
                 self.network.allocate_id()
             self.history.record(Step(label, change))
-            unplaced = self.network.layers.keys() - self.network.positions.keys()
+            self._placed = []
             self._replay(change)
             # A view places a constant that has left its row. Undo must put it back there.
-            for key in unplaced & self.network.positions.keys():
+            for key in set(self._placed) - change.positions.keys() - set(change.added):
                 change.positions[key] = None, self.network.positions[key]
 
     def undo(self) -> bool:
@@ -91,7 +100,9 @@ class Editable:
 
     def place(self, positions: Mapping[LayerId, Position]) -> None:
         """Give unplaced layers their automatic positions. That is no edit, and no undo step."""
-        unplaced = (positions.keys() & self.network.layers.keys()) - self.network.positions.keys()
+        layers, placed = self.network.layers, self.network.positions
+        unplaced = [key for key in positions if key in layers and key not in placed]
+        self._placed += unplaced
         self._replay(ChangeSet(positions={key: (None, positions[key]) for key in unplaced}))
 
     def subscribe(self, listener: Listener) -> None:
@@ -120,6 +131,8 @@ class Editable:
 
     def _announce(self, change: ChangeSet, update: Update) -> None:
         self.revision += change.affects_model
+        if self._parameters:
+            self._parameters.follow(change)
         event = Changed(change, update.visited & self.network.layers.keys())
         for listener in list(self._listeners):
             listener(event)

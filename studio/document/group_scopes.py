@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -110,6 +110,9 @@ class GroupScope:
         """Follow a change of `real`. The levels above must have done so already."""
         if not self.chain:
             self.grouping.follow(event.change)
+        touches_entry = any(key in self.level.entries for key in event.change.layers)
+        if event.change.layers and not touches_entry and self.grouping.keeps_borders(event.change):
+            return self._swap_layers(event)
         return Changed(self._refresh(event.change.affects_model), set(self.network.layers))
 
     def place(self, positions: Mapping[LayerId, Position]) -> None:
@@ -127,7 +130,8 @@ class GroupScope:
         try:
             yield edit
             change.absorb(edit.changes)
-            places = {self._place_key(key): at for key, at in self.network.positions.items()}
+            placed = self.network.positions if change.positions else {}
+            places = {self._place_key(key): at for key, at in placed.items()}
         finally:
             edit.roll_back()
             edit.close()
@@ -161,6 +165,19 @@ class GroupScope:
             return f"exit {layer} {slot}"
         return str(node)
 
+    def _swap_layers(self, event: Changed) -> Changed:
+        """Follow a change that leaves the level's nodes and wires as they are."""
+        layers, change = self.level.layers, ChangeSet()
+        for key in event.change.layers.keys() & layers.keys():
+            change.layers[key] = layers[key], self.real.network.layers[key]
+            layers[key] = self.real.network.layers[key]
+        self.network.apply(change)
+        nodes = (key if key in layers else self.node_of(key) for key in event.reanalysed)
+        stale = {node for node in nodes if node is not None}
+        stale.update([user for node in stale for user in self.network.successors(node)])
+        self._take_analysis(stale)
+        return Changed(change, stale)
+
     def _refresh(self, affects_model: bool) -> ChangeSet:
         mine, stored = self.network, self.real.network.properties
         level = self.level = build_level(self.grouping, self.chain, self.level)
@@ -184,10 +201,11 @@ class GroupScope:
         )
         mine.apply(change)
         if affects_model:
-            self._take_analysis()
+            self.analysis.results = {}
+            self._take_analysis(level.layers)
         return change
 
-    def _take_analysis(self) -> None:
+    def _take_analysis(self, nodes: Iterable[LayerId]) -> None:
         real, model, level = self.real.analysis, self.analysis, self.level
         self._origins = {}
         model.problems = [self.told_from_here(problem) for problem in real.diagnostics]
@@ -206,7 +224,7 @@ class GroupScope:
             found = LayerResult(inputs, outputs, tuple(inside[layer.id]))
             return replace(found, blocked=any(fact.blocked for fact in outputs))
 
-        model.results = {key: result(layer) for key, layer in level.layers.items()}
+        model.results.update({key: result(level.layers[key]) for key in nodes})
 
 
 Shown: TypeAlias = Scope | GroupScope

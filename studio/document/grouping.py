@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from studio.document.name_scopes import Path, find_groups, is_counted
-from studio.document.summary import parameters_of
+from studio.document.summary import held_by
 from studio.graph import ChangeSet, InputPort, Layer, LayerId, OutputPort, Role
 from studio.ops import Analysed, Kind
 
@@ -58,6 +58,8 @@ class Grouping:
 
     def follow(self, change: ChangeSet) -> None:
         """Catch up with a change that the network has already undergone."""
+        if self.keeps_borders(change):
+            return
         for key in change.removed:
             self.residents[self.homes[key]].discard(key)
             for group in self.homes[key]:
@@ -70,6 +72,27 @@ class Grouping:
             touched.update(port.layer for port in (target, *sources) if port)
         for group in {group for key in touched for group in self.homes[key]}:
             self._borders.pop(group, None)
+
+    def keeps_borders(self, change: ChangeSet) -> bool:
+        """Whether it only changes what some layers compute, which no group shows."""
+        return not (change.sources or change.properties) and all(
+            old and new and self._look_alike(old, new) for old, new in change.layers.values()
+        )
+
+    def _look_alike(self, old: Layer, new: Layer) -> bool:
+        def outside(layer: Layer) -> object:
+            op = self.model.op(layer)
+            inputs = [
+                op.role(layer, port.slot)
+                if self.model.network.source_of(port)
+                else (op.input_label(layer, port.slot), self._is_needed(layer, port.slot))
+                for port in layer.inputs
+            ]
+            return inputs, [layer.tensor_name(port.slot) for port in layer.outputs], layer.name
+
+        return all(
+            self.model.op(layer).kind is Kind.COMPUTE and not layer.bodies for layer in (old, new)
+        ) and outside(old) == outside(new)
 
     def _move_in(self, key: LayerId) -> None:
         chain = self.homes[key]
@@ -104,32 +127,25 @@ class Grouping:
         for key in sorted(members):
             layer = network.layers[key]
             layer_count += is_counted(model, key)
-            parameter_count += _parameter_count(model, layer)
+            parameter_count += held_by(model, network, layer)
             for target in layer.inputs:
                 source = network.source_of(target)
-                if source.layer not in members if source else self._is_needed(target):
+                if source.layer not in members if source else self._is_needed(layer, target.slot):
                     inputs.setdefault(source or target, []).append(target)
-            if wires := network.outgoing(key):
+            users = network.successors(key)
+            if not members.issuperset(users):
+                wires = network.outgoing(key)
                 outputs += dict.fromkeys(out for out, to in wires if to.layer not in members)
-            elif model.op(layer).kind is not Kind.CONSTANT:
+            elif not users and model.op(layer).kind is not Kind.CONSTANT:
                 outputs += layer.outputs
         readers = tuple(map(tuple, inputs.values()))
         return Border(readers, tuple(outputs), layer_count, parameter_count)
 
-    def _is_needed(self, port: InputPort) -> bool:
-        layer, op = self.model.network.layers[port.layer], self.model.op(port.layer)
-        spec = op.input_spec(port.slot)
-        automatic = layer.awaits_weights and op.role(layer, port.slot) is Role.WEIGHTS
+    def _is_needed(self, layer: Layer, slot: int) -> bool:
+        op = self.model.op(layer)
+        spec = op.input_spec(slot)
+        automatic = layer.awaits_weights and op.role(layer, slot) is Role.WEIGHTS
         return not (automatic or (spec and spec.optional))
-
-
-def _parameter_count(model: Analysed, layer: Layer) -> int:
-    count, pending = 0, [(model.network, layer)]
-    for network, item in pending:
-        pending += ((body, inner) for body in item.bodies.values() for inner in body)
-        if model.op(item).kind is Kind.CONSTANT:
-            count += sum(tensor.count for tensor in parameters_of(model, network, item))
-    return count
 
 
 def _shared(chains: Iterable[Chain]) -> Chain:

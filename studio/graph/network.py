@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, TypeVar
 
 from studio.errors import StudioError
@@ -13,10 +13,12 @@ from studio.graph.layer import (
     InputPort,
     Layer,
     LayerId,
+    OpId,
     OutputPort,
     Position,
     Values,
 )
+from studio.graph.releasing import release_gradually
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -37,6 +39,9 @@ class Network:
         self.dialect = dialect
         self._layers = {layer.id: layer for layer in layers}
         self._ids_by_name = {layer.name: layer.id for layer in self._layers.values()}
+        self._ids_by_op: dict[OpId, set[LayerId]] = {}
+        for layer in self._layers.values():
+            self._ids_by_op.setdefault(layer.op, set()).add(layer.id)
         self._sources = dict(sources or {})
         self._properties = dict(properties or {})
         self._positions = dict(positions or {})
@@ -46,6 +51,9 @@ class Network:
             targets.setdefault(source, []).append(target)
         # Tuples, so that a snapshot needs only shallow copies.
         self._targets = {source: tuple(sorted(ports)) for source, ports in targets.items()}
+
+    def __del__(self) -> None:
+        release_gradually(self, len(vars(self).get("_layers", ())))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Network) and self._content() == other._content()
@@ -73,6 +81,10 @@ class Network:
     @property
     def names(self) -> Mapping[str, LayerId]:
         return self._ids_by_name
+
+    @property
+    def ids_by_op(self) -> Mapping[OpId, Set[LayerId]]:
+        return self._ids_by_op
 
     @property
     def sources(self) -> Mapping[InputPort, OutputPort]:
@@ -112,10 +124,15 @@ class Network:
         ]
 
     def predecessors(self, layer: LayerId) -> list[LayerId]:
-        return [connection.source.layer for connection in self.incoming(layer)]
+        # Here and below, a plain tuple finds the port that it equals, and is far cheaper to make.
+        sources: Mapping[Any, OutputPort] = self._sources
+        slots = range(len(self._layers[layer].input_slots))
+        return [source.layer for slot in slots if (source := sources.get((layer, slot, "in")))]
 
     def successors(self, layer: LayerId) -> list[LayerId]:
-        return [connection.target.layer for connection in self.outgoing(layer)]
+        targets: Mapping[Any, tuple[InputPort, ...]] = self._targets
+        slots = range(len(self._layers[layer].output_slots))
+        return [to.layer for slot in slots for to in targets.get((layer, slot, "out"), ())]
 
     def tensor_name(self, port: OutputPort) -> str:
         return self._layers[port.layer].tensor_name(port.slot)
@@ -124,6 +141,7 @@ class Network:
         """An independent copy that shares all layers and tensors."""
         twin = copy.copy(self)
         twin.__dict__ = {key: copy.copy(table) for key, table in self.__dict__.items()}
+        twin._ids_by_op = {op: ids.copy() for op, ids in self._ids_by_op.items()}
         return twin
 
     def allocate_id(self) -> LayerId:
@@ -136,9 +154,13 @@ class Network:
         for before, _ in change.layers.values():
             if before:
                 del self._ids_by_name[before.name]
+                self._ids_by_op[before.op].remove(before.id)
+                if not self._ids_by_op[before.op]:
+                    del self._ids_by_op[before.op]
         for _, after in change.layers.values():
             if after:
                 self._ids_by_name[after.name] = after.id
+                self._ids_by_op.setdefault(after.op, set()).add(after.id)
         for target, (old, new) in change.sources.items():
             if old:
                 self._targets[old] = tuple(port for port in self._targets[old] if port != target)

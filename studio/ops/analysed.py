@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +22,7 @@ from studio.graph import (
     Values,
 )
 from studio.graph.bypassed import BYPASS_KEY, bypassed_layers
+from studio.graph.releasing import release_gradually
 from studio.graph.transaction import Transaction, declarations, merge_declarations
 from studio.graph.traversal import upstream
 from studio.ops.facts import BLOCKED, Fact
@@ -50,6 +51,9 @@ class Analysed:
         # A body sees the properties (opsets, functions) of the networks around it.
         tables: list[Any] = [network.properties, outer or {}]
         self.environment: Values = ChainMap(*tables) if outer else network.properties
+
+    def __del__(self) -> None:
+        release_gradually(self, len(vars(self).get("results", ())))
 
     def snapshot(self) -> Analysed:
         """A copy that later edits leave alone, for use on another thread."""
@@ -94,12 +98,24 @@ class Analysed:
     @property
     def diagnostics(self) -> list[Diagnostic]:
         """Errors first, then by layer."""
-        found = [item for result in self.results.values() for item in result.diagnostics]
+        found = [item for result in self._troubled_results() for item in result.diagnostics]
         unique = dict.fromkeys([*self.dialect.check(self), *found])
         return sorted(unique, key=lambda d: (d.severity, -1 if d.layer is None else d.layer))
 
     def layers_of(self, kind: Kind) -> list[Layer]:
-        return [layer for layer in self.network if self.op(layer).kind is kind]
+        keys = sorted(key for ids in self._ids_of(kind) for key in ids)
+        return [self.network.layers[key] for key in keys]
+
+    def count_of(self, kind: Kind) -> int:
+        return sum(map(len, self._ids_of(kind)))
+
+    def _ids_of(self, kind: Kind) -> list[Set[LayerId]]:
+        lots = self.network.ids_by_op.values()
+        return [ids for ids in lots if self.op(next(iter(ids))).kind is kind]
+
+    def _troubled_results(self) -> Iterable[LayerResult]:
+        """At least those that have diagnostics."""
+        return self.results.values()
 
     def needed_for(self, ports: Iterable[OutputPort]) -> set[LayerId]:
         """The layers whose values a run of these tensors reads."""

@@ -1,6 +1,7 @@
 """Work on a background thread, reported on the window's thread."""
 
 import threading
+import time
 from collections.abc import Callable
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -8,8 +9,14 @@ from PySide6.QtCore import QObject, Qt, Signal
 from studio.errors import Cancelled
 from studio.progress import Progress
 
+_REPORT_EVERY_SECONDS = 0.1  # each report repaints a bar, and the work waits meanwhile
+
 # Jobs have no Qt parent: one must outlive the widget that started it until its thread has ended.
 _running: set["Job"] = set()
+
+
+def any_running() -> bool:
+    return bool(_running)
 
 
 class Job(QObject):
@@ -23,6 +30,8 @@ class Job(QObject):
     def __init__(self, work: Callable[[Progress], object]) -> None:
         super().__init__()
         self._work = work
+        self._stage: str | None = None
+        self._reported_at = 0.0
         self._cancelled = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._ended.connect(self._finish, Qt.ConnectionType.QueuedConnection)
@@ -38,7 +47,10 @@ class Job(QObject):
     def _report(self, stage: str, fraction: float | None) -> None:
         if self._cancelled.is_set():
             raise Cancelled
-        self.progressed.emit(stage, fraction)
+        now = time.monotonic()
+        if stage != self._stage or now - self._reported_at >= _REPORT_EVERY_SECONDS:
+            self._stage, self._reported_at = stage, now
+            self.progressed.emit(stage, fraction)
 
     def _run(self) -> None:
         try:

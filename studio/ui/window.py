@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt
+from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QApplication,
@@ -38,6 +38,8 @@ _PRODUCT = "Network Studio"
 
 
 class MainWindow(QMainWindow):
+    document_closed = Signal()
+
     def __init__(self) -> None:
         super().__init__()
         self.workspace: Workspace | None = None
@@ -119,6 +121,7 @@ class MainWindow(QMainWindow):
             self._show_current()
             self._pages.removeWidget(workspace.canvas)
             workspace.close()
+            self.document_closed.emit()
 
     def toggle_console(self) -> None:
         dock = self.docks["Console"]
@@ -257,7 +260,8 @@ class MainWindow(QMainWindow):
         self.refresh()
 
     def _run_finished(self, result: RunResult) -> None:
-        self.status.say(" · ".join([f"Ran in {result.seconds * 1000:,.0f} ms", *result.notes]))
+        took = f"{result.seconds * 1000:,.0f}" if result.seconds >= 0.001 else "under 1"
+        self.status.say(" · ".join([f"Ran in {took} ms", *result.notes]))
 
     def _run_failed(self, error: StudioError) -> None:
         if self.workspace and self.workspace.runs.automatic:

@@ -55,6 +55,7 @@ class Loaded:
     @staticmethod
     def of(document: Document, progress: Progress) -> Loaded:
         """Call this on the loading thread."""
+        document.count_parameters()  # for the inspector
         top, ops = top_level(document), listed_ops(document.analysis)
         return Loaded(document, prepare(top.analysis, progress), ops, top=top)
 

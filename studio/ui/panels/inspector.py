@@ -5,7 +5,6 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 
 from studio.document.group_levels import STAND_INS
 from studio.document.scopes import BodyScope
-from studio.document.summary import parameter_count
 from studio.graph import Connection, OutputPort
 from studio.ops import Analysed, Kind
 from studio.ui.fixing import Fixer
@@ -98,10 +97,8 @@ class Inspector(QScrollArea):
         model = document.analysis
         page = Form("Network", model.dialect.title)
         page.add_row("Format", document.format)
-        page.add_row(
-            "Layers", f"{len(model.layers_of(Kind.COMPUTE) + model.layers_of(Kind.UNKNOWN)):,}"
-        )
-        page.add_row("Parameters", f"{parameter_count(model):,}")
+        page.add_row("Layers", f"{model.count_of(Kind.COMPUTE) + model.count_of(Kind.UNKNOWN):,}")
+        page.add_row("Parameters", f"{document.count_parameters():,}")
         _add_terminals(page, model, model.default_outputs())
         page.add_wide(plain_label("\nSelect a layer to edit it.", "muted"))
         return page
