@@ -26,7 +26,7 @@ def apply_rules(ctx: InferContext) -> LayerResult:
     outputs = None
     if not ctx.diagnostics and not any(fact.blocked for fact in ctx.inputs if fact):
         outputs = _infer(ctx)
-    if outputs is not None:
+    if outputs is not None and _has_hints(layer):
         _check_hints(ctx, outputs)
         outputs = _completed_from_file(ctx, outputs)
     _check_weight_files(ctx)
@@ -112,21 +112,25 @@ def _infer(ctx: InferContext) -> tuple[Fact, ...] | None:
         return None
     if inferred is None:
         return (PENDING,) * count
-    items = [inferred] if isinstance(inferred, TensorType | Fact) else inferred
+    items = [inferred] if isinstance(inferred, (TensorType, Fact)) else inferred
     if len(items) < count:
         message = f"The layer has {count} outputs, but {ctx.op.id} gives {len(items)} here."
         ctx.diagnostics.append(
             Diagnostic(Severity.ERROR, "extra-output", ctx.layer.id, message, "Replace the layer.")
         )
         return None
-    return tuple(item if isinstance(item, Fact) else Fact(item) for item in items[:count])
+    return tuple([item if isinstance(item, Fact) else Fact(item) for item in items[:count]])
+
+
+def _has_hints(layer: Layer) -> bool:
+    return any(slot.hint for slot in layer.input_slots + layer.output_slots)
 
 
 def hinted_ports(
     layer: Layer, inputs: Sequence[Fact | None], outputs: Sequence[Fact]
 ) -> list[tuple[Port, TensorType, TensorType]]:
     """Each connected port for which the file records a type: that type, and the actual one."""
-    if not any(slot.hint for slot in layer.input_slots + layer.output_slots):
+    if not _has_hints(layer):
         return []
     ports: tuple[Port, ...] = layer.inputs + layer.outputs
     return [

@@ -38,6 +38,8 @@ def scope_of(name: str) -> Path:
 def common(paths: Iterable[Path]) -> Path:
     ordered = sorted(paths) or [()]
     first, last = ordered[0], ordered[-1]
+    if first == last:
+        return first
     return first[: next((i for i, part in enumerate(first) if part != last[i]), len(first))]
 
 
@@ -52,7 +54,10 @@ def find_groups(model: Analysed) -> dict[LayerId, tuple[Path, ...]]:
     stored = model.network.properties.get(HOMES, {})
     chosen = {key: tuple(stored[str(key)]) for key in layers if str(key) in stored}
     named |= {key: path for key, path in chosen.items() if key in named}
-    sizes = Counter(path[:n] for path in named.values() for n in range(len(path) + 1))
+    sizes: Counter[Path] = Counter()
+    for path, count in Counter(named.values()).items():
+        for n in range(len(path) + 1):
+            sizes[path[:n]] += count
     worthy = _worthy(sizes, set(named.values()))
     if not worthy:
         return {}
@@ -114,6 +119,8 @@ def _with_helpers(
             above[key] = set(sorted(nearest)[-_DEEPEST:])
     scopes = {key: named.get(key, ()) for key in order}
     for key in reversed(order):
+        if named.get(key) and key not in fixed:
+            continue
         name = network.layers[key].name
         users = common(scopes[user] for user in network.successors(key))
         if key in chosen:

@@ -218,9 +218,13 @@ def declarations(
     network: Network, source: OutputPort, without: Port | None = None
 ) -> list[PortData]:
     """What an output and each of its consumers declare."""
-    ends: tuple[Port, ...] = (source, *network.targets_of(source))
-    slots = (network.layers[port.layer].slot_of(port) for port in ends if port != without)
-    return [slot.declared for slot in slots if slot.declared]
+    layers = network.layers
+    own = layers[source.layer].output_slots[source.slot].declared
+    found = [own] if own and source != without else []
+    for target in network.targets_of(source):
+        if target != without and (other := layers[target.layer].input_slots[target.slot].declared):
+            found.append(other)
+    return found
 
 
 def merge_declarations(declared: Iterable[PortData | None]) -> PortData:

@@ -41,6 +41,8 @@ def topological_order(network: Network) -> list[LayerId]:
 
     Layers in or after a cycle come last, by id.
     """
+    if all(source.layer < target.layer for target, source in network.sources.items()):
+        return sorted(network.layers)  # as most files are
     order = grouped_order(network, {})
     return (
         order + sorted(network.layers.keys() - order) if len(order) < len(network.layers) else order

@@ -56,7 +56,7 @@ def random_one_hot(seed: int, name: str, type: TensorType, leading: int) -> tupl
 
 
 def _draw(
-    generator: np.random.Generator,
+    generator: "np.random.Generator",  # quoted, so that NumPy imports it only on use
     name: str,
     element: ElementType,
     shape: tuple[int, ...],

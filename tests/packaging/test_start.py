@@ -62,6 +62,15 @@ def test_set_up_is_done_once_and_tools_only_for_test(launch):
     assert launch("test") == launch() == []
 
 
+def test_set_up_compiles_the_product(start, launch, monkeypatch):
+    ran, act_out = [], start.succeeds
+    monkeypatch.setattr(
+        start, "succeeds", lambda *line, quiet=False: ran.append(line) or act_out(*line)
+    )
+    launch()
+    assert [line[-1] for line in ran if "compileall" in line] == [start.ROOT / "studio"]
+
+
 @pytest.mark.parametrize("name", ["pyproject.toml", "packaging/constraints.txt"])
 def test_changed_requirements_are_installed(launch, tmp_path, name):
     launch()
