@@ -8,6 +8,7 @@ from studio.convert.cntk_v1 import V1Rules
 from studio.convert.identities import with_identities
 from studio.dialects.cntk2.predictions import Training, groups_of, named, unread
 from studio.graph import Layer, Network, OutputPort
+from studio.graph.collector import collector_paused
 from studio.lowering import lower, translate
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
@@ -23,6 +24,7 @@ def all_roots(model: Analysed) -> dict[str, OutputPort]:
     return roots | named(model, values)
 
 
+@collector_paused()
 def to_v2(
     model: Analysed, outputs: Mapping[str, OutputPort] | None = None, progress: Progress = silent
 ) -> Analysed:
@@ -31,6 +33,7 @@ def to_v2(
     return Analysis(with_identities(model, lowered))
 
 
+@collector_paused()
 def to_v1(
     model: Analysed, outputs: Mapping[str, OutputPort] | None = None, progress: Progress = silent
 ) -> Analysed:

@@ -7,12 +7,14 @@ import numpy as np
 
 from studio.analysis import Analysis
 from studio.graph import Layer, OutputPort, Tensor, is_static
+from studio.graph.collector import collector_paused
 from studio.graph.transaction import Transaction
 from studio.lowering import lower, require_sound
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
 
 
+@collector_paused()
 def upgraded(
     model: Analysed, outputs: Mapping[str, OutputPort], progress: Progress = silent
 ) -> Analysed:

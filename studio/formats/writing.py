@@ -31,8 +31,10 @@ def write_model(
     check: Callable[[Path], object] | None = None,
 ) -> None:
     """`check` gets the finished main file, with its side files, before anything is replaced."""
+    from studio.graph.collector import collector_paused
+
     chosen = FORMATS[format_name]
-    with _replacing(path) as staging:
+    with _replacing(path) as staging, collector_paused():
         if chosen.dialects:  # a project looks for no weights outside itself
             _refuse_strange_weights(model, staging.path, chosen)
         chosen.codec.write(model, staging, progress)

@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 import threading
 import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from studio.errors import FormatError
+
+# Small enough to stay in the processor's cache, and for a cancel to be heard at once.
+PIECE_BYTES = 4 * 2**20
 
 
 class WeightFile:
@@ -62,6 +66,16 @@ class FileSlice:
                 f"{self.size:,} bytes at offset {self.offset:,}. "
                 "It is cut short or belongs to another model."
             )
+
+
+def pieces(stored: bytes | FileSlice) -> Iterator[bytes]:
+    """The bytes in order, never all at once. Storages of one size are cut alike."""
+    if isinstance(stored, bytes):
+        for start in range(0, len(stored), PIECE_BYTES):
+            yield stored[start : start + PIECE_BYTES]
+    else:
+        for start in range(0, stored.size, PIECE_BYTES):
+            yield stored.file.read(stored.offset + start, min(PIECE_BYTES, stored.size - start))
 
 
 @dataclass(frozen=True, slots=True)

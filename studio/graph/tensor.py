@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from studio.errors import FormatError
 from studio.graph.elements import ElementType
-from studio.graph.storage import FileSlice, MissingSlice
+from studio.graph.storage import FileSlice, MissingSlice, pieces
 from studio.graph.types import TensorType
 
 Array: TypeAlias = NDArray[Any]
@@ -76,6 +77,10 @@ class Tensor:
             return self.storage.file.read(self.storage.offset, self.storage.size)
         return self.storage
 
+    def pieces(self) -> Iterator[bytes]:
+        """What `read_bytes` gives, a few megabytes at a time."""
+        return pieces(self.storage if isinstance(self.storage, FileSlice) else self.read_bytes())
+
     def array(self) -> Array:
         """The values, not to be written to. Each call reads them again."""
         if isinstance(self.storage, tuple):
@@ -98,4 +103,6 @@ class Tensor:
             return True
         if self.is_missing or other.is_missing or self.element is ElementType.STRING:
             return False
-        return self.read_bytes() == other.read_bytes()
+        return self.byte_size == other.byte_size and all(
+            ours == theirs for ours, theirs in zip(self.pieces(), other.pieces(), strict=True)
+        )

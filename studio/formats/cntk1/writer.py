@@ -24,12 +24,17 @@ def write(model: Analysed, staging: Staging, progress: Progress) -> None:
     states_version = properties.get("states_version", True)
     with staging.create(staging.path.name) as stream:
         stream.write(frame.pack_head(version, states_version, len(file.nodes)))
-        for node in tracked(file.nodes.values(), "Saving", progress):
+        for done, node in enumerate(tracked(file.nodes.values(), "Saving", progress)):
             if version >= frame.FIRST_WITH_PRECISION:
                 stream.write(frame.PRECISION.pack(node.element))
             stream.write(TEXT.pack(node.op) + TEXT.pack(node.name))
             for chunk in node.chunks:
-                stream.write(chunk.read_bytes() if isinstance(chunk, Tensor) else chunk)
+                if not isinstance(chunk, Tensor):
+                    stream.write(chunk)
+                    continue
+                for piece in chunk.pieces():
+                    progress("Saving", done / len(file.nodes))
+                    stream.write(piece)
         stream.write(tail)
 
 

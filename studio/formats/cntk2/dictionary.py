@@ -76,18 +76,20 @@ def save(tree: Values, layout: Layout, stream: BinaryIO, progress: Progress) -> 
     graph = message.SerializeToString()
     # Each array lengthens the size prefixes of the messages around it.
     needed = len(graph) + sum(_stored_size(tensor) + 64 for tensor, _ in encoder.arrays)
-    arrays = tracked(encoder.arrays, "Writing weights", progress)
     if layout.split or needed > MESSAGE_LIMIT:
         stream.write(_SPLIT_HEADER.pack(_SPLIT_MARK, len(graph)) + graph)
-        for tensor, _ in arrays:
+        for tensor, _ in encoder.arrays:
             _check_splittable(tensor.element)
-            stream.write(_stored_bytes(tensor))
+            for piece in tensor.pieces():
+                progress("Writing weights", stream.tell() / needed)
+                stream.write(_stored_bytes(piece, tensor.element))
         return
-    for tensor, array in arrays:
+    for tensor, array in tracked(encoder.arrays, "Writing weights", progress):
         if tensor.element is ElementType.INT16:
             array.integers.data.extend(tensor.array().ravel().tolist())
         else:
-            _raw_field(array, tensor.element).data = _stored_bytes(tensor)
+            data = _stored_bytes(tensor.read_bytes(), tensor.element)
+            _raw_field(array, tensor.element).data = data
     stream.write(message.SerializeToString())
 
 
@@ -111,10 +113,10 @@ def _stored_size(tensor: Tensor) -> int:
     return tensor.count * (4 if tensor.element.bits == 16 else tensor.element.bits // 8)
 
 
-def _stored_bytes(tensor: Tensor) -> bytes:
-    if tensor.element is ElementType.FLOAT16:
-        return tensor.array().astype(np.float32).tobytes()
-    return tensor.read_bytes()
+def _stored_bytes(data: bytes, element: ElementType) -> bytes:
+    if element is ElementType.FLOAT16:
+        return np.frombuffer(data, element.dtype).astype(np.float32).tobytes()
+    return data
 
 
 class _Decoder:

@@ -11,7 +11,7 @@ from studio.formats.ir.topology import number
 from studio.formats.staging import Staging
 from studio.graph import FileSlice, MissingSlice, Tensor, WeightFile
 from studio.graph.tensor import Storage
-from studio.progress import Progress, tracked
+from studio.progress import Progress
 
 
 def weights_path(model: Path) -> Path:
@@ -68,11 +68,14 @@ class WeightSink:
         elif self._users or even_if_empty:
             with staging.create(path.name) as stream:
                 end = 0
-                for key in tracked(sorted(self._users, key=self._old_offset), "Saving", progress):
+                total = sum(users[0][0].byte_size for users in self._users.values()) or 1
+                for key in sorted(self._users, key=self._old_offset):
                     tensor = self._users[key][0][0]
                     end += stream.write(bytes(-end % tensor.element.byte_size(1)))
                     self._refer(key, end)
-                    end += stream.write(tensor.read_bytes())
+                    for piece in tensor.pieces():
+                        progress("Saving", min(end / total, 1.0))
+                        end += stream.write(piece)
 
     def _keep_references(self, missing: list[MissingSlice], path: Path) -> None:
         if len(missing) < len(self._users) or len({key.file_name for key in missing}) > 1:

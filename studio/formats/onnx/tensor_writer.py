@@ -1,6 +1,5 @@
 """Puts values into TensorProtos, or into a side file."""
 
-from collections.abc import Iterator
 from typing import BinaryIO
 
 from onnx import TensorProto
@@ -14,7 +13,6 @@ Pending = list[tuple[TensorProto, Tensor]]
 
 # Shape inference cannot read external data, so what may describe a shape stays in the model.
 _SMALL_BYTES = 16 * 1024
-_CHUNK_BYTES = 32 * 1024 * 1024
 _NEW_ALIGNMENT = 64
 _PAGE_BYTES = 4096
 _REFERENCE_KEYS = ("location", "offset", "length", "checksum")
@@ -102,7 +100,7 @@ def write_side_file(stream: BinaryIO, name: str, pending: Pending, progress: Pro
             padding = -end % _alignment(proto)
             stream.write(bytes(padding))
             offsets[identity] = end = end + padding
-            for chunk in _chunks(tensor):
+            for chunk in tensor.pieces():
                 progress("Writing weights", min(end / total, 1.0))
                 stream.write(chunk)
                 end += len(chunk)
@@ -118,12 +116,3 @@ def _alignment(proto: TensorProto) -> int:
     is_new, _, offset = _former_place(proto)
     # offset & -offset is the largest power of two that divides the offset.
     return _NEW_ALIGNMENT if is_new else min(offset & -offset or _NEW_ALIGNMENT, _PAGE_BYTES)
-
-
-def _chunks(tensor: Tensor) -> Iterator[bytes]:
-    storage = tensor.storage
-    if isinstance(storage, FileSlice):
-        for start in range(0, storage.size, _CHUNK_BYTES):
-            yield storage.file.read(storage.offset + start, min(_CHUNK_BYTES, storage.size - start))
-    else:
-        yield tensor.read_bytes()

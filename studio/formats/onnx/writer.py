@@ -20,6 +20,7 @@ from studio.formats.onnx.placement import place_weights
 from studio.formats.onnx.tensor_writer import TensorWriter, write_side_file
 from studio.formats.staging import Staging
 from studio.graph import LayerId, Network
+from studio.graph.collector import collector_paused
 from studio.ops import Analysed
 from studio.progress import Progress, silent
 
@@ -52,7 +53,10 @@ def write(model: Analysed, staging: Staging, progress: Progress) -> None:
         stream.write(data)
 
 
-def write_for_runtime(model: Analysed, path: Path) -> dict[str, LayerId]:
+@collector_paused()
+def write_for_runtime(
+    model: Analysed, path: Path, progress: Progress = silent
+) -> dict[str, LayerId]:
     """Write only what a run needs. Returns the top-level layer for each node's name.
 
     The nodes of a function that several top-level layers call belong to none of them.
@@ -78,7 +82,7 @@ def write_for_runtime(model: Analysed, path: Path) -> dict[str, LayerId]:
     if file.tensors.large:
         side = path.with_name(f"{path.name}.data")
         with side.open("wb") as stream:
-            write_side_file(stream, side.name, file.tensors.large, silent)
+            write_side_file(stream, side.name, file.tensors.large, progress)
     path.write_bytes(_serialise(proto))
     return layers
 

@@ -13,6 +13,7 @@ from studio.formats.project.encoding import Encoder
 from studio.formats.project.linked_files import with_absolute_links, with_relative_links
 from studio.formats.staging import Staging
 from studio.graph import FileSlice, Network, WeightFile
+from studio.graph.storage import PIECE_BYTES, pieces
 from studio.ops import Analysed
 from studio.progress import Progress
 
@@ -20,7 +21,6 @@ SIGNATURE = "network-studio-project"
 VERSION = 1
 
 _DESCRIPTION, _TENSORS = "project.json", "tensors.bin"
-_CHUNK = 16 * 2**20
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # signature; lengths of the name and the extra field
 
 
@@ -42,12 +42,11 @@ def write(model: Analysed, staging: Staging, progress: Progress) -> None:
         with archive.open(zipfile.ZipInfo(_TENSORS), "w", force_zip64=True) as member:
             written = reported = 0
             for blob in encoder.blobs:
-                size = len(blob) if isinstance(blob, bytes) else blob.size
-                for start in range(0, size, _CHUNK):
+                for piece in pieces(blob):
                     if written >= reported:
                         progress("Writing weights", written / encoder.size)
-                        reported = written + _CHUNK
-                    written += member.write(_part(blob, start, min(_CHUNK, size - start)))
+                        reported = written + PIECE_BYTES
+                    written += member.write(piece)
 
 
 def read(path: Path, progress: Progress) -> Network:
@@ -70,12 +69,6 @@ def read(path: Path, progress: Progress) -> Network:
 
 def side_files(path: Path) -> list[Path]:
     return []
-
-
-def _part(blob: bytes | FileSlice, start: int, size: int) -> bytes:
-    if isinstance(blob, bytes):
-        return blob[start : start + size]
-    return blob.file.read(blob.offset + start, size)
 
 
 def _check_version(description: Any) -> None:

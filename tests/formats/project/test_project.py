@@ -162,7 +162,7 @@ def test_version_1_is_still_what_is_written(tmp_path):
 
 
 def test_shared_storage_is_stored_once_and_read_lazily(tmp_path, monkeypatch):
-    monkeypatch.setattr("studio.formats.project.archive._CHUNK", 1000)
+    monkeypatch.setattr("studio.graph.storage.PIECE_BYTES", 1000)
     weights = Tensor.from_array(np.arange(4096, dtype=np.float32))
     network = holding(a=weights, b=weights.reshaped((64, 64)))
     for name in ("from memory.studio", "from a file.studio"):
