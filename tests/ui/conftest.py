@@ -31,3 +31,4 @@ def user(qtbot, qapp):
         window.discard(workspace)
     window.close()
     window.deleteLater()
+    qapp.clipboard().clear()  # the offscreen platform would free it after Python has ended

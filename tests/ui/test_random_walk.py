@@ -265,7 +265,6 @@ def test_a_random_walk_never_raises_and_undoes_to_the_start(
     monkeypatch.chdir(tmp_path)
     gc.disable()  # as in the editor: Qt objects must not be collected on a job's thread
     request.addfinalizer(gc.enable)
-    request.addfinalizer(QApplication.clipboard().clear)  # Qt would free it after Python has ended
     request.addfinalizer(lambda: choose_theme("dark"))
     make().save(tmp_path / "other.studio")
     show(user, document := studio.Document(make().network))

@@ -41,7 +41,7 @@ def test_a_file_is_opened_edited_and_saved_with_the_keyboard(display, tmp_path):
             while "Tanh" not in [layer.op.name for layer in studio.open(path).network]:
                 assert time.monotonic() < deadline, "the edit was never saved"
                 time.sleep(0.05)
-            xdotool("key", "ctrl+q")
+            xdotool("key", "ctrl+a", "ctrl+c", "ctrl+q")  # with layers on the clipboard
             assert editor.wait(120) == 0
         finally:
             editor.kill()
