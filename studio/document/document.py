@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from studio.document.editable import Editable
 from studio.document.history import Step
 from studio.graph import Array, Network
+from studio.graph.collector import collector_paused
 from studio.ops import Analysed, dialect
 from studio.progress import Progress, silent
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+_FEEDING_KEYS = "view.input.", "view.file.input.", "view.labels."
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -29,6 +31,13 @@ class Snapshot:
     model: Analysed
     revision: int
     step: Step | None
+
+
+def _only_feeds(step: Step) -> bool:
+    change = step.change
+    return not (change.layers or change.sources or change.positions) and all(
+        key.startswith(_FEEDING_KEYS) for key in change.properties
+    )
 
 
 class Document(Editable):
@@ -50,14 +59,8 @@ class Document(Editable):
         from studio.formats import read_model
 
         path = Path(path).absolute()
-        # Opening makes many objects and no garbage; looking for some would double its time.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with collector_paused():
             return Document(read_model(path, progress), path, progress)
-        finally:
-            if collecting:
-                gc.enable()
 
     @property
     def format(self) -> str:
@@ -70,7 +73,15 @@ class Document(Editable):
 
     @property
     def modified(self) -> bool:
-        return self.history.last_done is not self._saved_step
+        """Choosing inputs or labels does not modify a model file, which cannot hold them."""
+        if self.history.last_done is self._saved_step:
+            return False
+        steps = self.history.steps_from(self._saved_step)
+        if steps is None or self.path is None or not all(map(_only_feeds, steps)):
+            return True
+        from studio.document.saving import is_project
+
+        return is_project(self.path)
 
     @property
     def runner(self) -> Runner:

@@ -25,6 +25,14 @@ class History:
     def last_undone(self) -> Step | None:
         return self._undone[-1] if self._undone else None
 
+    def steps_from(self, state: Step | None) -> list[Step] | None:
+        """Those between that state and the present one; None if no undo or redo leads there."""
+        if state is None:
+            return self._done[:]
+        if state in self._done:
+            return self._done[self._done.index(state) + 1 :]
+        return self._undone[self._undone.index(state) :] if state in self._undone else None
+
     def record(self, step: Step) -> None:
         self._done.append(step)
         self._undone.clear()

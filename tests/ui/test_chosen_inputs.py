@@ -51,6 +51,23 @@ def test_a_project_remembers_what_was_dropped_on_a_node(qtbot, user, project, tm
     assert runs.sources["a"] == FileInput(tmp_path / "far.png") and not user.document.modified
 
 
+def test_an_input_modifies_a_project_but_not_a_model_file(user, project, tmp_path):
+    user.document.export(plain := tmp_path / "net.onnx")
+    drop_picture(user, tmp_path / "red.png", "a")
+    assert user.document.modified
+    user.open(plain)
+    drop_picture(user, tmp_path / "red.png", "a")
+    assert user.workspace.runs.sources["a"] == FileInput(tmp_path / "red.png")
+    assert not user.document.modified
+    user.add("Relu")
+    drop_picture(user, tmp_path / "red.png", "b")
+    assert user.document.modified
+    user.document.undo()
+    user.document.undo()
+    user.press("Ctrl+W")
+    assert user.document.path == project
+
+
 def test_typed_indices_are_fed_and_undone(qtbot, user, project):
     card, runs = user.workspace.inputs.card("c"), user.workspace.runs
     qtbot.mouseClick(card.text_button, LEFT)
