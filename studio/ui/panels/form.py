@@ -1,12 +1,32 @@
 """The two-column page that the inspector's contents are made of."""
 
+import re
+
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QVBoxLayout, QWidget
 
 from studio.ui.text import plain_label, plain_tooltip
 
 _LABEL_WIDTH = 124
+_AXIS_NAME = re.compile(r"(?<=×)[^\W\d]\w*|\b[^\W\d]\w*(?=×)")
+_AXIS_LETTERS = 12, 9, 7, 5, 4, 3, 2, 1
+
+
+def shortened(text: str, metrics: QFontMetrics, width: int) -> str:
+    """In the middle. A shape first shortens the names of its axes, so that each axis stays."""
+
+    def with_names_of(letters: int) -> str:
+        return _AXIS_NAME.sub(
+            lambda name: name[0] if len(name[0]) <= letters + 1 else f"{name[0][:letters]}…", text
+        )
+
+    short = text
+    for letters in _AXIS_LETTERS if "×" in text else ():
+        if metrics.horizontalAdvance(short) < width:
+            break
+        short = with_names_of(letters)
+    return metrics.elidedText(short, Qt.TextElideMode.ElideMiddle, width)
 
 
 class ElidedLabel(QLabel):
@@ -27,9 +47,7 @@ class ElidedLabel(QLabel):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         area = self.contentsRect()
-        text = self.fontMetrics().elidedText(
-            self.text(), Qt.TextElideMode.ElideMiddle, area.width()
-        )
+        text = shortened(self.text(), self.fontMetrics(), area.width())
         with QPainter(self) as painter:
             painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, text)
 
