@@ -23,10 +23,11 @@ from studio.ui.tensors.latest import QUICK_SIZE, Latest
 from studio.ui.tensors.numbers import brief, real
 from studio.ui.tensors.ranking import Bars, largest
 from studio.ui.tensors.summary import Summary
-from studio.ui.tensors.values_view import PAGE, Index
+from studio.ui.tensors.values_view import PAGES, Index
 
 _ROOT = QModelIndex()
 _ROW_PAGE = "row page"
+_PAGE = PAGES[_ROW_PAGE]
 
 
 class _Steps(QAbstractListModel):
@@ -100,7 +101,7 @@ class TopView(View):
         self._way = Arrangement("", shape, row, classes)
         keys = content.keys if classes == len(shape) - 1 else ()
         self._labels = content.labels.get(shape[classes], keys)
-        pages = 1 if row is None else math.ceil(shape[row] / PAGE)
+        pages = 1 if row is None else math.ceil(shape[row] / _PAGE)
         self.pickers.offer(axis_sizes(self._way.picked) | ({_ROW_PAGE: pages} if pages > 1 else {}))
         self.table.setVisible(row is not None)
         self.set_notes(f"{shape[classes]:,} classes on axis {classes}", magnitude_note(content))
@@ -118,7 +119,7 @@ class TopView(View):
         def best(row: int) -> str:
             return next((_name(at, labels) for at in largest(scores[row], 1)), "NaN")
 
-        rows = range(len(scores))[self.pickers.value(_ROW_PAGE) * PAGE :][:PAGE]
+        rows = range(len(scores))[self.pickers.value(_ROW_PAGE) * _PAGE :][:_PAGE]
         self.steps.reset(rows, "t=" if self.content.sequence is not None else "", best)
         self.table.setCurrentIndex(self.steps.index(current if 0 <= current < len(rows) else 0))
 

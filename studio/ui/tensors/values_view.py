@@ -36,7 +36,8 @@ from studio.ui.tensors.summary import Summary
 from studio.ui.text import plain_tooltip
 from studio.ui.theme import THEME
 
-PAGE = 100_000  # rows or columns; Qt's headers keep a record for each
+# Qt counts a table's pixels in 32 bits, and keeps a record for each column once one is resized.
+PAGES = {"row page": 50_000_000, "column page": 1_000_000}
 MOST_COPIED = 500_000
 _LONGEST_TEXT = 500
 _LONGEST_READOUT = 80
@@ -149,8 +150,8 @@ class ValuesView(View):
         elif flat.is_vector:
             flat = replace(flat, row=flat.column, column=None)
         self._arrangement = flat
-        sizes = zip(("row page", "column page"), self._size(), strict=True)
-        pages = {name: math.ceil(size / PAGE) for name, size in sizes if size > PAGE}
+        sizes = zip(PAGES.items(), self._size(), strict=True)
+        pages = {name: math.ceil(size / page) for (name, page), size in sizes if size > page}
         self.pickers.offer(axis_sizes(flat.picked) | pages)
         self._fill()
 
@@ -185,8 +186,10 @@ class ValuesView(View):
         return [1 if axis is None else flat.shape[axis] for axis in (flat.row, flat.column)]
 
     def _page(self) -> list[range]:
-        starts = (self.pickers.value(name) * PAGE for name in ("row page", "column page"))
-        return [range(size)[at : at + PAGE] for size, at in zip(self._size(), starts, strict=True)]
+        return [
+            range(size)[self.pickers.value(name) * page :][:page]
+            for (name, page), size in zip(PAGES.items(), self._size(), strict=True)
+        ]
 
     def _cells(self) -> Array:
         assert self.content is not None

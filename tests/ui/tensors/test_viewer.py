@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QGuiApplication, QWheelEvent
 from studio.ui.tensors.arrangement import arrangements
 from studio.ui.tensors.colouring import NOT_FINITE, colour_maps
 from studio.ui.tensors.contents import Content, unpack
-from studio.ui.tensors.values_view import PAGE
+from studio.ui.tensors.values_view import PAGES
 from studio.ui.tensors.viewer import VIEW_NAMES, Viewer
 from studio.ui.theme import THEME
 from tests.ui.tensors.bench import settle
@@ -141,12 +141,21 @@ def test_hovering_a_bar_or_a_bin_reads_it_out(qtbot, look):
         assert view.readout.text() == text
 
 
-def test_the_table_pages_through_a_long_vector(qtbot, look):
-    view = look(counting(1, 2 * PAGE + 3), "values")
+def test_the_table_scrolls_through_millions_of_rows(qtbot, look):
+    view = look(counting(1, 2_000_000), "values")
+    qtbot.keyClick(view.table, Qt.Key.Key_End, Qt.KeyboardModifier.ControlModifier)
+    last = view.table.currentIndex()
+    assert last.data() == "1999999" and not view.pickers.boxes
+    assert view.table.viewport().rect().contains(view.table.visualRect(last).center())
+
+
+def test_the_table_pages_through_a_longer_vector(qtbot, look, monkeypatch):
+    monkeypatch.setitem(PAGES, "row page", page := 1000)
+    view = look(counting(1, 2 * page + 3), "values")
     qtbot.keyClick(view.pickers.boxes["row page"], Qt.Key.Key_Down)
     assert view.model.rowCount() == 3
-    assert view.model.headerData(2, Qt.Orientation.Vertical) == str(2 * PAGE + 2)
-    assert view.model.index(2, 0).data() == str(2 * PAGE + 2)
+    assert view.model.headerData(2, Qt.Orientation.Vertical) == str(2 * page + 2)
+    assert view.model.index(2, 0).data() == str(2 * page + 2)
 
 
 def test_copy_takes_the_selection_or_all_and_refuses_too_much(qtbot, look):
