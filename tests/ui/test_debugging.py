@@ -89,6 +89,24 @@ def test_thumbnails_are_drawn_beside_nodes_and_dimmed_when_stale(chain):
     assert bare < blue() < fresh and user.canvas.node_rect(layer.id) == rect
 
 
+def test_thumbnails_keep_off_the_wires_of_a_layout_across(chain):
+    user, layer = chain, chain.network["scale"]
+    user.command("across")
+    user.wait(lambda: user.canvas.stage.diagram.across)
+    user.canvas.fit()
+    rect, step = user.canvas.node_rect(layer.id), int(20 * user.canvas.zoom)
+
+    def right_and_below():
+        image = user.canvas.grab().toImage()
+        right = image.pixel(rect.right() + step, rect.top() + 2 * step)
+        return right, image.pixel(rect.left() + step, rect.bottom() + 2 * step)
+
+    right, below = right_and_below()
+    user.press("F6")
+    user.wait(lambda: user.workspace.debugger.thumbnails.images.get(layer.outputs[0]))
+    assert right_and_below()[0] == right and right_and_below()[1] != below
+
+
 def test_a_run_with_nan_offers_to_find_the_first_layer(chain, qtbot):
     user, notice = chain, chain.window.notice
     user.run()

@@ -68,7 +68,8 @@ class Thumbnails(QObject):
         wanted, stale = [], self._runs.stale
         painter.setBrush(inks.NO_BRUSH)
         painter.setPen(inks.pen(inks.BORDER))
-        for key, box in stage.diagram.nodes.within(stage.camera.visible.grown(_SIDE, 0)).items():
+        near = stage.camera.visible.grown(_SIDE, _SIDE)
+        for key, box in stage.diagram.nodes.within(near).items():
             layer = stage.model.network.layers.get(key)
             if not (layer and layer.outputs and self._runs.has(port := layer.outputs[0])):
                 continue
@@ -118,8 +119,11 @@ def _picture(value: RunValue, timed: bool, lengths: Array | None, order: str) ->
 
 
 def _place(stage: Stage, node: Box) -> Box:
-    """To the right if that is free, and otherwise small, in the node's own corner."""
-    beside = Box(node.right + _GAP, node.top, node.right + _GAP + _SIDE, node.top + _SIDE)
+    """On a side without ports if that is free, and otherwise small, in the node's own corner."""
+    left, top = node.right + _GAP, node.top
+    if stage.diagram.across:
+        left, top = node.left, node.bottom + _GAP
+    beside = Box(left, top, left + _SIDE, top + _SIDE)
     if not stage.diagram.nodes.within(beside):
         return beside
     right, top = node.right - 3, node.top + 3
