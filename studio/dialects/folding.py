@@ -1,14 +1,30 @@
 """Emits the ONNX ops that rearrange a value, or the rearranged constant if the value is one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from studio.graph import Array, ElementType, is_static
 from studio.ops import LowerContext, Value
+from studio.ops.emitter import Merging
 
 _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+_FUNCTIONS: dict[str, Callable[..., Array]] = {
+    **_ARITHMETIC,
+    "Equal": np.equal,
+    "Exp": np.exp,
+    "Less": np.less,
+    "Log": np.log,
+    "Max": np.maximum,
+    "Min": np.minimum,
+    "Neg": np.negative,
+    "Reciprocal": np.reciprocal,
+    "Relu": lambda x: np.maximum(x, 0),
+    "Sqrt": np.sqrt,
+    "Where": np.where,
+}
+_MOST_FOLDED = 2**16  # values; larger weights stay in their file, and the runtime folds them
 
 
 def contents(value: Value) -> Array | None:
@@ -87,3 +103,26 @@ def calculate(ctx: LowerContext, op: str, first: Value, second: Value) -> Value:
         arrays = first.fact.constant.array(), second.fact.constant.array()
         return ctx.like(_ARITHMETIC[op](*arrays), first)
     return ctx.emit(op, first, second)
+
+
+def folded(ctx: LowerContext, value: Value) -> Value:
+    """The constant that a formula of constants comes to, or else the value itself."""
+    shape = value.type.shape
+    if ctx.emitter.merging is Merging.NONE or value.fact.constant is not None:
+        return value
+    if not is_static(shape) or math.prod(shape) > _MOST_FOLDED:
+        return value
+    known: dict[Value | None, Array] = {}
+    pending = [value]
+    while pending:
+        if (array := contents(current := pending[-1])) is None:
+            layer, operands = current.emitter.producer(current)
+            if layer.op.name not in _FUNCTIONS:
+                return value
+            if missing := [item for item in operands if item and item not in known]:
+                pending += missing
+                continue
+            with np.errstate(all="ignore"):
+                array = _FUNCTIONS[layer.op.name](*(known[item] for item in operands))
+        known[pending.pop()] = array
+    return ctx.like(known[value], value)

@@ -2,5 +2,6 @@
 
 from studio.lowering.driver import Lowered, lower, require_sound, translate
 from studio.lowering.translation import Rules
+from studio.ops.emitter import Merging
 
-__all__ = ["Lowered", "Rules", "lower", "require_sound", "translate"]
+__all__ = ["Lowered", "Merging", "Rules", "lower", "require_sound", "translate"]

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from studio.analysis import Analysis, infer_layer
 from studio.errors import LayerError
 from studio.graph import Layer, LayerId, OutputPort, Severity
+from studio.graph.collector import collector_paused
 from studio.lowering.translation import Refusal, Rules, Translation
 from studio.ops import Analysed, Emitter, dialect
+from studio.ops.emitter import Merging
 from studio.progress import Progress, silent
 from studio.rewrite.inlining import inline_blocks
 from studio.rewrite.selection import select_outputs
@@ -19,12 +21,14 @@ class Lowered:
     provenance: Mapping[LayerId, LayerId]  # for each of its layers, the user's layer
 
 
+@collector_paused()
 def lower(
     model: Analysed,
     outputs: Mapping[str, OutputPort],
     to: str = "onnx",
     progress: Progress = silent,
     with_lengths: bool = False,
+    merging: Merging = Merging.ALL,
 ) -> Lowered:
     """The part of the model that gives these outputs, in the dialect `to`.
 
@@ -35,10 +39,11 @@ def lower(
     while (source := current.model.dialect).name != to:
         if source.successor is None:
             raise LayerError(f"{model.dialect.title} cannot be converted to {dialect(to).title}.")
-        current = _step(model, current, source.successor, Rules(), progress, with_lengths)
+        current = _step(model, current, source.successor, Rules(), progress, with_lengths, merging)
     return current
 
 
+@collector_paused()
 def translate(
     model: Analysed,
     outputs: Mapping[str, OutputPort],
@@ -47,7 +52,7 @@ def translate(
     progress: Progress = silent,
 ) -> Lowered:
     """As `lower`, but in one step and by other rules than the ops' own."""
-    return _step(model, _select(model, outputs), to, rules, progress, with_lengths=False)
+    return _step(model, _select(model, outputs), to, rules, progress)
 
 
 def require_sound(model: Analysed) -> None:
@@ -67,12 +72,24 @@ def _select(model: Analysed, outputs: Mapping[str, OutputPort]) -> Lowered:
 
 
 def _step(
-    model: Analysed, current: Lowered, to: str, rules: Rules, progress: Progress, with_lengths: bool
+    model: Analysed,
+    current: Lowered,
+    to: str,
+    rules: Rules,
+    progress: Progress,
+    with_lengths: bool = False,
+    merging: Merging = Merging.ALL,
 ) -> Lowered:
     current = _without_blocks(current)
     target = dialect(to)
     properties = target.lowered_properties(current.model.environment)
-    emitter = Emitter(target, infer_layer, properties=properties, with_lengths=with_lengths)
+    emitter = Emitter(
+        target,
+        infer_layer,
+        properties=properties,
+        with_lengths=with_lengths,
+        merging=merging,
+    )
     try:
         Translation(current.model, emitter, rules, top_level=True).whole(progress)
     except Refusal as refusal:

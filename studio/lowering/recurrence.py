@@ -1,27 +1,32 @@
-"""Turns a loop of CNTK layers into one ONNX Scan.
+"""Turns a loop of CNTK layers into one ONNX LSTM or GRU if it is one, and else into a Scan.
 
-In the body every sequence keeps its time axis, with one step. So all ops lower there as they do
-outside a loop.
+In a Scan's body every sequence keeps its time axis, with one step. So all ops lower there as they
+do outside a loop.
 """
 
 from studio.analysis.loops import Loop
+from studio.dialects import folding
 from studio.dialects.cntk2 import steps
 from studio.dialects.cntk2.axes import Sample
 from studio.dialects.cntk2.delays import Delay
 from studio.dialects.cntk2.primitive import Primitive
 from studio.dialects.cntk2.sequences import on_axis_of
-from studio.graph import Layer, OutputPort, TensorType
+from studio.graph import ElementType, Layer, OutputPort, TensorType
+from studio.lowering.cells import Cell, find_cell
 from studio.lowering.translation import Refusal, Translation
 from studio.ops import Value
+from studio.ops.emitter import Merging
+
+_TIME_FIRST = (1, 0, 2)  # and back again
 
 
-def lower_to_scan(outer: Translation, loop: Loop) -> None:
-    _Scan(outer, loop).emit()
+def lower_loop(outer: Translation, loop: Loop) -> None:
+    _Recurrence(outer, loop).emit()
 
 
-class _Scan:
+class _Recurrence:
     def __init__(self, outer: Translation, loop: Loop) -> None:
-        self._outer, self._model = outer, outer.model
+        self._outer, self._model, self._loop = outer, outer.model, loop
         network = self._model.network
         self._layers = [network.layers[key] for key in loop.members]
         self._members = set(loop.members)
@@ -48,6 +53,60 @@ class _Scan:
 
     def emit(self) -> None:
         self._check()
+        if cell := self._cell():
+            self._emit_cell(cell)
+        else:
+            self._emit_scan()
+
+    def _cell(self) -> Cell | None:
+        merging = self._outer.emitter.merging
+        offsets = {layer.attributes.get("offset", 1) for layer in self._delays}
+        if merging is Merging.NONE or offsets != {1}:
+            return None
+        cell = find_cell(self._outer, self._loop, self._leaving)
+        return cell if cell and (merging is Merging.ALL or cell.peepholes is None) else None
+
+    def _emit_cell(self, cell: Cell) -> None:
+        outer, network = self._outer, self._model.network
+        like = outer.values[self._on_own_axis[0]]
+        states = [self._initial_state(network[port.layer], cell) for port in cell.states]
+        with outer.at(self._first) as ctx:
+            data = folding.concat(ctx, [outer.values[port] for port in cell.inputs], 2)
+            # Going forwards it needs no lengths, since the padding comes last.
+            lengths = like.lengths if self._backward else None
+            operands = [
+                folding.transpose(ctx, data, _TIME_FIRST),
+                *(ctx.like(array[None], data) for array in cell.weights),
+                lengths and folding.cast(ctx, lengths, ElementType.INT32),
+                *states,
+                None if cell.peepholes is None else ctx.like(cell.peepholes[None], data),
+            ]
+            while operands[-1] is None:
+                operands.pop()
+            result = ctx.emit(
+                cell.op,
+                *operands,
+                hidden_size=cell.weights[1].shape[1],
+                direction="reverse" if self._backward else None,
+                **cell.attributes,
+            )
+            result = ctx.emit("Squeeze", result, ctx.ints([1]))
+        for port in self._leaving:
+            with outer.at(network[port.layer]) as ctx:
+                value = folding.transpose(ctx, result, _TIME_FIRST)
+                outer.define(port, value.with_lengths(like.lengths))
+
+    def _initial_state(self, layer: Layer, cell: Cell) -> Value | None:
+        """None for zeros, which a cell starts from by itself."""
+        with self._outer.at(layer) as ctx:
+            delay = self._delay(layer)
+            known = folding.contents(ctx.value(delay.initial_state))
+            if known is not None and not known.any():
+                return None
+            state = delay.initial_steps(ctx, self._outer.values[cell.inputs[0]])
+            return folding.transpose(ctx, state, _TIME_FIRST)
+
+    def _emit_scan(self) -> None:
         like = self._outer.values[self._on_own_axis[0]]
         # Scan can walk backwards, but would then start in the padding of shorter sequences.
         turned = self._backward and like.lengths is not None

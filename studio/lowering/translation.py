@@ -98,9 +98,9 @@ class Translation:
 
     def _loop(self, loop: Loop) -> None:
         if self.emitter.target.loop_seed is None:
-            from studio.lowering.recurrence import lower_to_scan
+            from studio.lowering.recurrence import lower_loop
 
-            lower_to_scan(self, loop)
+            lower_loop(self, loop)
             return
         network = self.model.network
         returning = dict.fromkeys(network.source_of(port) for port in sorted(loop.delayed))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -34,6 +35,14 @@ from studio.ops.op import Kind, Op
 from studio.ops.registry import Dialect
 
 LayerInferrer: TypeAlias = Callable[[Op, Layer, Sequence[Fact | None], Values], LayerResult]
+
+
+class Merging(Enum):
+    """How far constant formulas and the loops of recurrent cells are merged, for speed."""
+
+    ALL = auto()
+    NO_PEEPHOLES = auto()  # an LSTM that has them stays a loop
+    NONE = auto()  # each weight stays apart, so that it can be trained
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,12 +79,14 @@ class Emitter:
         outer: Emitter | None = None,
         properties: Values | None = None,
         with_lengths: bool = False,
+        merging: Merging = Merging.ALL,
     ) -> None:
         self.target = target
         self.environment: Values = (
             outer.environment if outer else properties or target.new_properties()
         )
         self.with_lengths = with_lengths  # whether sequence inputs come with their lengths
+        self.merging: Merging = outer.merging if outer else merging
         self._infer = infer
         self._outer = outer
         self._builder = NetworkBuilder(target.name, None if outer else self.environment)

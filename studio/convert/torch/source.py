@@ -8,7 +8,7 @@ from studio.convert.torch.helpers import FILES, HELPERS
 from studio.convert.torch.returning import way_back
 from studio.convert.torch.tracing import Numbering, SourceWeight, trace
 from studio.graph import Array, OutputPort
-from studio.lowering import lower
+from studio.lowering import Merging, lower
 from studio.ops import Analysed
 from studio.progress import Progress
 
@@ -46,7 +46,8 @@ def to_torch_source(
     progress: Progress,
 ) -> TorchExport:
     """Raises LayerError, listing each layer that has no counterpart."""
-    lowered, numbering = lower(model, outputs, "onnx", progress), Numbering(weights)
+    lowered = lower(model, outputs, "onnx", progress, merging=Merging.NONE)
+    numbering = Numbering(weights)
     origins = trace(model, outputs, lowered.model, numbering, progress)
     forward = Forward(model, lowered, numbering, origins, progress)
     program, onnx = forward.program, lowered.model

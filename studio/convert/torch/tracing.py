@@ -14,7 +14,7 @@ import numpy as np
 from studio.analysis import Analysis
 from studio.errors import LayerError
 from studio.graph import Array, Layer, LayerId, Network, OutputPort, Tensor
-from studio.lowering import lower
+from studio.lowering import Merging, lower
 from studio.ops import Analysed
 from studio.progress import Progress, tracked
 
@@ -114,7 +114,8 @@ def _probe(
                 )
                 for at in chosen
             }
-            probe = lower(Analysis(_with_values(source.network, marked)), outputs).model
+            probed = Analysis(_with_values(source.network, marked))
+            probe = lower(probed, outputs, merging=Merging.NONE).model
             seen = {key: tensor for key, (_, tensor) in _constants(probe.network)}
             for key in list(found):
                 if key not in seen:

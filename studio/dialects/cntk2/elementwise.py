@@ -48,8 +48,11 @@ def _define(
     def compute(self: Elementwise, ctx: LowerContext) -> Value:
         operands = [aligned(ctx, port) for port in self.inputs]
         if isinstance(formula, str):
-            return emit_function(ctx, formula, *operands)
-        return formula(ctx, *operands)
+            result = emit_function(ctx, formula, *operands)
+        else:
+            result = formula(ctx, *operands)
+        is_constant = all(value.fact.constant is not None for value in operands)
+        return folding.folded(ctx, result) if is_constant else result
 
     members = {port: Input() for port in ports.split()} | {"output": Output()}
     behaviour = {"__doc__": doc, "category": category, "compute": compute}

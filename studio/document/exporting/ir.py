@@ -11,7 +11,8 @@ from studio.document.exporting.request import ExportReport, ExportRequest, forma
 from studio.document.running import named_ports
 from studio.errors import StudioError
 from studio.formats import write_model
-from studio.lowering import lower, require_sound
+from studio.graph import Layer, Network
+from studio.lowering import Merging, lower, require_sound
 from studio.ops import Analysed
 from studio.progress import Progress
 from studio.rewrite.selection import select_outputs
@@ -78,8 +79,7 @@ def _in_modern_ops(source: Analysed, request: ExportRequest) -> Iterator[Analyse
     else:
         with tools.scratch_folder() as folder:
             onnx_file, xml = folder / "model.onnx", folder / "converted.xml"
-            lowered = lower(source, source.outputs(), "onnx", progress).model
-            write_model(lowered, onnx_file, "onnx", progress)
+            write_model(_without_peepholes(source, progress), onnx_file, "onnx", progress)
             try:
                 tools.convert_with_openvino(onnx_file, xml, progress)
             except RunFailure as failure:
@@ -88,3 +88,25 @@ def _in_modern_ops(source: Analysed, request: ExportRequest) -> Iterator[Analyse
                     "Choosing earlier tensors as the outputs may leave that part out."
                 ) from None
             yield Document.open(xml, progress).analysis
+
+
+def _without_peepholes(source: Analysed, progress: Progress) -> Analysed:
+    """As ONNX. OpenVINO drops an LSTM's peepholes without a word, but converts them in a Scan."""
+    for merging in (Merging.ALL, Merging.NO_PEEPHOLES):
+        lowered = lower(source, source.outputs(), "onnx", progress, merging=merging)
+        if (layer := _first_with_peepholes(lowered.model.network)) is None:
+            return lowered.model
+    raise StudioError(
+        f"Layer {layer.name!r} (LSTM) has peepholes, which IR lacks, so no file was written. "
+        "Disconnect its input P, or export ONNX."
+    )
+
+
+def _first_with_peepholes(network: Network) -> Layer | None:
+    pending = [network]
+    while pending:
+        for layer in (network := pending.pop()):
+            pending += layer.bodies.values()
+            if layer.op.name == "LSTM" and any(map(network.source_of, layer.inputs[7:])):
+                return layer
+    return None
