@@ -44,6 +44,7 @@ def paste_clip(edit: Edit, clip: Analysed, at: Position, nodes: BoxIndex[LayerId
             f"{edit.dialect.title}, which has other ops. Export their model to this format, "
             "and copy them from there."
         )
+    _adopt_opsets(edit, clip)
     shown = [key for key in network.layers if host_of(clip, key) is None]
     faces = {key: face_of(clip, network[key]) for key in shown if key in network.positions}
     boxes = [Box.at(network.positions[key], face.width, face.height) for key, face in faces.items()]
@@ -52,6 +53,14 @@ def paste_clip(edit: Edit, clip: Analysed, at: Position, nodes: BoxIndex[LayerId
     offset = round(x - outline.centre[0]), round(y - outline.centre[1])
     copies = copy_layers(edit, clip, network.layers, offset=offset)
     return [copies[key] for key in shown]
+
+
+def _adopt_opsets(edit: Edit, clip: Analysed) -> None:
+    """An empty ONNX model has nothing that ties it to its opset, so it takes that of the layers."""
+    own = edit.network.properties
+    if not edit.network.layers and {"format", "opsets"} <= own.keys() and not own.get("functions"):
+        for key in ("format", "opsets"):
+            edit.set_property(key, clip.environment[key])
 
 
 def encode_clip(clip: Analysed) -> bytes:

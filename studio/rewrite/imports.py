@@ -57,7 +57,7 @@ def _require_same_revision(layer: Layer, source: int, target: int) -> None:
     }
     if len(revisions) > 1 or 0 in revisions:
         raise OpsetMismatch(
-            f"Layer {layer.name!r} is a {layer.op} of opset {source}, which is not the "
+            f"Layer {layer.name!r} is the {layer.op} of opset {source}, which is not the "
             f"{layer.op} of this network's opset {target}. Convert one of the two models first."
         )
 

@@ -246,3 +246,21 @@ def test_a_paste_that_cannot_work_says_why(user):
     user.press("Ctrl+V")
     assert "no layers" in refusals.pop()
     assert not user.network.layers
+
+
+def test_an_empty_network_takes_the_opset_of_what_is_pasted(user, tmp_path):
+    user.click("tanh")
+    user.press("Del")
+    user.document.export(tmp_path / "old.onnx", opset=11)
+    user.open(tmp_path / "old.onnx")
+    feed = {"x": np.random.default_rng(0).normal(size=(1, 3, 8, 8)).astype(np.float32)}
+    (expected,) = user.document.run(feed).values()
+    user.press("Ctrl+A")
+    user.press("Ctrl+C")
+    user.new()
+    fresh = user.document.format
+    user.press("Ctrl+V")
+    assert user.document.format == "onnx-opset-11"
+    np.testing.assert_array_equal(*user.document.run(feed).values(), expected)
+    user.press("Ctrl+Z")
+    assert user.document.format == fresh
