@@ -26,6 +26,7 @@ class _Namer:
         self._uids = {identity_of(layer).uid.lower() for layer in source.network}
         self._results = {port.layer for port in lowered.model.outputs().values()}
         self._given_uids: set[str] = set()
+        self._placed_names: set[str] = set()
         self._numbers: Iterator[int] = count(1)
 
     def network(self) -> Network:
@@ -82,31 +83,32 @@ class _Namer:
         if original.tensor_name(0) in uid_names(original, 0) and layer.id not in self._results:
             is_function = layer.op.dialect == "cntk2" and layer.input_slots
             slots = (Slot(uid_names(original, 0)[0]) if is_function else BLANK_SLOT, *slots[1:])
-        self._place(replace(layer, output_slots=slots), original.name, Identity(uid, name))
+        self._place(layer, original.name, Identity(uid, name), slots)
 
     def _christen(self, layer: Layer) -> None:
         origin = self._origins.get(layer.id)
         stem = "" if origin is None else f"{self._source.network[origin].name}."
         name = self._new_name(stem + layer.op.name)
-        unnamed = replace(layer, output_slots=(BLANK_SLOT,) * len(layer.output_slots))
-        self._place(unnamed, name, Identity(self._new_uid(layer), name))
+        slots = (BLANK_SLOT,) * len(layer.output_slots)
+        self._place(layer, name, Identity(self._new_uid(layer), name), slots)
 
     def _name_output(self, output: Layer, spare_id: LayerId) -> None:
         """Files name nodes, not outputs. A result under another name needs a node of its own."""
         name, port = self._model.output_name(output), self._sources[output.inputs[0]]
         giver = self._layers[port.layer]
         if name not in (giver.name, giver.tensor_name(port.slot), *uid_names(giver, port.slot)):
-            alias = Layer(spare_id, OpId(giver.op.dialect, "Pass"), name)
-            alias = replace(alias, input_slots=(BLANK_SLOT,), output_slots=(BLANK_SLOT,))
-            taken = {layer.name for layer in self._layers.values()}
-            self._place(alias, unique_name(name, taken), Identity(self._new_uid(alias), name))
+            alias = Layer(spare_id, OpId(giver.op.dialect, "Pass"), name, {}, (BLANK_SLOT,))
+            identity = Identity(self._new_uid(alias), name)
+            self._place(alias, unique_name(name, self._placed_names), identity, (BLANK_SLOT,))
             self._sources[InputPort(spare_id, 0)] = port
             self._sources[output.inputs[0]] = OutputPort(spare_id, 0)
         self._layers[output.id] = replace(output, name=self._new_name(output.name), attributes={})
+        self._placed_names.add(self._layers[output.id].name)
 
-    def _place(self, layer: Layer, name: str, identity: Identity) -> None:
+    def _place(self, layer: Layer, name: str, identity: Identity, slots: tuple[Slot, ...]) -> None:
         record = {**layer.record, **identity_record(identity, name)}
-        self._layers[layer.id] = replace(layer, name=name, record=record)
+        self._layers[layer.id] = replace(layer, name=name, output_slots=slots, record=record)
+        self._placed_names.add(name)
 
     def _new_name(self, wanted: str) -> str:
         name = unique_name(wanted, self._names, first_number=len(self._names))

@@ -8,9 +8,21 @@ from studio.analysis import Analysis
 from studio.dialects.cntk1.dialect import DIALECT
 from studio.dialects.cntk1.translated import Draft, Translated
 from studio.dialects.cntk2 import DIALECT as CNTK2
+from studio.dialects.cntk2.dialect import TIMED
 from studio.dialects.cntk2.primitive import CntkOp
 from studio.graph import BLANK_SLOT, Layer, OpId, Values
-from studio.ops import Attribute, InferContext, Input, LayerContext, Output, Value, WeightPlan
+from studio.ops import (
+    Attribute,
+    InferContext,
+    Inferred,
+    Input,
+    LayerContext,
+    Output,
+    Value,
+    WeightPlan,
+)
+
+_MOST_TRIALS_KEPT = 256
 
 
 class Renamed(Translated):
@@ -24,6 +36,7 @@ class Renamed(Translated):
     def __init__(self, id: OpId) -> None:
         self.twin = CNTK2.definition(OpId(CNTK2.name, self.counterpart or id.name), {})
         super().__init__(id)
+        self._trials: dict[object, Inferred] = {}
         self.doc = self.doc or self.twin.doc
         self.category, self.is_criterion = self.twin.category, self.twin.is_criterion
         self.unverified = self.unverified or self.twin.unverified
@@ -48,6 +61,20 @@ class Renamed(Translated):
             [replace(port) for port in self.twin.outputs],
             list((specs | {spec.key: spec for spec in attributes}).values()),
         )
+
+    def infer(self, ctx: InferContext) -> Inferred:
+        """Most nodes are plain arithmetic on a few recurring types, so those trials are kept."""
+        is_plain = type(self).translate is Renamed.translate and not ctx.layer.attributes
+        if not is_plain or ctx.diagnostics or any(fact and fact.constant for fact in ctx.inputs):
+            return super().infer(ctx)
+        key = tuple(ctx.inputs), len(ctx.layer.output_slots), ctx.environment.get(TIMED)
+        if (result := self._trials.get(key)) is None:
+            result = super().infer(ctx)
+            if len(self._trials) >= _MOST_TRIALS_KEPT:
+                self._trials.clear()
+            if not ctx.diagnostics:
+                self._trials[key] = result
+        return result
 
     def translate(self, ctx: Draft) -> Value | Sequence[Value]:
         operands = [None if at is None else ctx.values[at] for at in self._sources(ctx)]

@@ -6,7 +6,9 @@ themselves. Any other value is a pair: the name of its type, then its content.
 
 import math
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,6 +17,7 @@ from google.protobuf.message import DecodeError
 
 from studio.errors import FormatError
 from studio.formats.cntk2.schema import VALUE_FIELDS, Dictionary
+from studio.formats.splicing import Splicer
 from studio.graph import ElementType, FileSlice, Tensor, Values, WeightFile
 from studio.progress import Progress, tracked
 
@@ -29,6 +32,7 @@ ELEMENT_CODES = {element: code for code, element in ELEMENTS.items()}
 MESSAGE_LIMIT = 2**31 - 1
 
 _SPLIT_MARK = b"ktnc"
+_SMALL_BYTES = 16 * 1024  # copying these is quicker than splicing them in
 _SPLIT_HEADER = struct.Struct("<4sI")
 _MAX_RANK = 60  # NumPy has 64 axes, and batch and time need theirs
 _TYPE_NUMBERS = {name: number for number, name in enumerate(VALUE_FIELDS, 1)}
@@ -80,17 +84,19 @@ def save(tree: Values, layout: Layout, stream: BinaryIO, progress: Progress) -> 
         stream.write(_SPLIT_HEADER.pack(_SPLIT_MARK, len(graph)) + graph)
         for tensor, _ in encoder.arrays:
             _check_splittable(tensor.element)
-            for piece in tensor.pieces():
+            for piece in _stored_pieces(tensor):
                 progress("Writing weights", stream.tell() / needed)
-                stream.write(_stored_bytes(piece, tensor.element))
+                stream.write(piece)
         return
-    for tensor, array in tracked(encoder.arrays, "Writing weights", progress):
+    splicer = Splicer()
+    for tensor, array in tracked(encoder.arrays, "Placing weights", progress):
         if tensor.element is ElementType.INT16:
             array.integers.data.extend(tensor.array().ravel().tolist())
         else:
-            data = _stored_bytes(tensor.read_bytes(), tensor.element)
+            size, pieces = _stored_size(tensor), partial(_stored_pieces, tensor)
+            data = splicer.token(size, pieces) if size > _SMALL_BYTES else b"".join(pieces())
             _raw_field(array, tensor.element).data = data
-    stream.write(message.SerializeToString())
+    splicer.splice(message.SerializeToString()).write(stream, progress)
 
 
 def _check_splittable(element: ElementType) -> None:
@@ -113,10 +119,10 @@ def _stored_size(tensor: Tensor) -> int:
     return tensor.count * (4 if tensor.element.bits == 16 else tensor.element.bits // 8)
 
 
-def _stored_bytes(data: bytes, element: ElementType) -> bytes:
-    if element is ElementType.FLOAT16:
-        return np.frombuffer(data, element.dtype).astype(np.float32).tobytes()
-    return data
+def _stored_pieces(tensor: Tensor) -> Iterator[bytes]:
+    stored = _stored_element(tensor.element).dtype
+    for piece in tensor.pieces():
+        yield np.frombuffer(piece, tensor.element.dtype).astype(stored, copy=False).tobytes()
 
 
 class _Decoder:

@@ -8,6 +8,7 @@ from onnx import ModelProto, TensorProto
 from studio.formats.onnx.conventions import MAX_FILE_SIZE
 from studio.formats.onnx.model_file import reference_of, side_files
 from studio.formats.onnx.tensor_writer import Pending, TensorWriter, embed, write_side_file
+from studio.formats.splicing import Splicer
 from studio.formats.staging import Staging
 from studio.progress import Progress, tracked
 
@@ -17,7 +18,7 @@ _LARGEST_NEIGHBOUR_READ = 128 * 1024 * 1024
 
 
 def place_weights(
-    model: ModelProto, tensors: TensorWriter, staging: Staging, progress: Progress
+    model: ModelProto, tensors: TensorWriter, splicer: Splicer, staging: Staging, progress: Progress
 ) -> None:
     inside: Pending = list(tensors.large)
     outside: Pending = []
@@ -28,8 +29,8 @@ def place_weights(
     size = sum(tensor.byte_size + _FRAMING_BYTES for _, tensor in inside)
     if inside and size + model.ByteSize() + _FRAMING_BYTES * len(outside) > MAX_FILE_SIZE:
         inside, outside = [], outside + inside
-    for proto, tensor in tracked(inside, "Writing weights", progress):
-        embed(proto, tensor)
+    for proto, tensor in tracked(inside, "Placing weights", progress):
+        embed(proto, tensor, splicer)
     if outside:
         former = {_location(proto) for proto, _ in outside} - {""}
         name = _side_file_name(staging.path, former, tensors.missing_files)

@@ -6,6 +6,7 @@ from onnx import TensorProto
 
 from studio.formats.onnx.model_file import reference_of
 from studio.formats.onnx.typed_fields import has_fixed_width, write_field
+from studio.formats.splicing import Splicer
 from studio.graph import ElementType, FileSlice, MissingSlice, Tensor
 from studio.progress import Progress
 
@@ -57,10 +58,13 @@ def _has_known_size(proto: TensorProto, tensor: Tensor) -> bool:
     return proto.HasField("raw_data") or has_fixed_width(tensor.element)
 
 
-def embed(proto: TensorProto, tensor: Tensor) -> None:
+def embed(proto: TensorProto, tensor: Tensor, splicer: Splicer | None = None) -> None:
+    """With a splicer, raw values are read only when the file is written."""
     if proto.HasField("raw_data") or proto.data_location == TensorProto.EXTERNAL:
         _clear_reference(proto)
-        proto.raw_data = tensor.read_bytes()
+        proto.raw_data = (
+            splicer.token(tensor.byte_size, tensor.pieces) if splicer else tensor.read_bytes()
+        )
     else:
         write_field(proto, tensor.element, tensor.count, tensor.read_bytes())
 

@@ -18,6 +18,7 @@ from studio.formats.onnx.opsets import (
 )
 from studio.formats.onnx.placement import place_weights
 from studio.formats.onnx.tensor_writer import TensorWriter, write_side_file
+from studio.formats.splicing import Spliced, Splicer
 from studio.formats.staging import Staging
 from studio.graph import LayerId, Network
 from studio.graph.collector import collector_paused
@@ -46,11 +47,12 @@ def write(model: Analysed, staging: Staging, progress: Progress) -> None:
     if is_new or opsets != read_opsets(proto):
         write_opsets(proto, opsets)
         proto.ir_version = max(proto.ir_version, lowest_ir_version(proto, file.tensors.elements))
-    place_weights(proto, file.tensors, staging, progress)
+    splicer = Splicer()
+    place_weights(proto, file.tensors, splicer, staging, progress)
     progress("Writing the file", None)
-    data = _serialise(proto)
+    data = _serialise(proto, splicer)
     with staging.create(staging.path.name) as stream:
-        stream.write(data)
+        data.write(stream, progress)
 
 
 @collector_paused()
@@ -83,7 +85,9 @@ def write_for_runtime(
         side = path.with_name(f"{path.name}.data")
         with side.open("wb") as stream:
             write_side_file(stream, side.name, file.tensors.large, progress)
-    path.write_bytes(_serialise(proto))
+    data = _serialise(proto, Splicer())
+    with path.open("wb") as stream:
+        data.write(stream, progress)
     return layers
 
 
@@ -136,10 +140,10 @@ def _callee(node: NodeProto) -> str:
     return function_key(node.domain, node.op_type, node.overload)
 
 
-def _serialise(proto: ModelProto) -> bytes:
+def _serialise(proto: ModelProto, splicer: Splicer) -> Spliced:
     try:
-        data: bytes = proto.SerializeToString()
-        if len(data) <= MAX_FILE_SIZE:
+        data = splicer.splice(proto.SerializeToString())
+        if data.size <= MAX_FILE_SIZE:
             return data
     except EncodeError:
         pass
