@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from studio.document.document import Snapshot
+from studio.document.randomness import draws
 from studio.document.running import Runner
 from studio.errors import LayerError
-from studio.graph import Layer, OutputPort
+from studio.graph import OutputPort
 from studio.graph.traversal import downstream
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
 from studio.rewrite.selection import select_outputs
-
-_RANDOM_OPS = ("Random", "Bernoulli", "Multinomial")  # how their names begin
 
 
 class Tolerance(NamedTuple):
@@ -85,18 +84,6 @@ def repeatable(model: Analysed, outputs: Mapping[str, OutputPort]) -> dict[str, 
     """Those of the tensors that depend on no random numbers."""
     by_chance = downstream(model.network, (layer.id for layer in model.network if draws(layer)))
     return {name: port for name, port in outputs.items() if port.layer not in by_chance}
-
-
-def draws(layer: Layer) -> bool:
-    """Whether the layer, or one in its bodies, makes random numbers."""
-    pending = [layer]
-    while pending:
-        layer = pending.pop()
-        op = layer.op.name
-        if op.startswith(_RANDOM_OPS) and op != "RandomSampleInclusionFrequency":
-            return True
-        pending += (inner for body in layer.bodies.values() for inner in body)
-    return False
 
 
 def difference(before: Any, after: Any, tolerance: Tolerance = ROUNDING) -> float | None:

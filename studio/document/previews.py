@@ -3,14 +3,13 @@
 import math
 from collections.abc import Mapping
 
+from studio.document.budget import PREVIEW_BUDGET_BYTES
 from studio.document.feeding import Feeding
 from studio.graph import Dim, Layer, LayerId, OutputPort, Severity, TensorType
 from studio.graph.traversal import downstream
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
 from studio.runtime.inputs import InputSource
-
-PREVIEW_BUDGET_BYTES = 256 * 2**20
 
 # Guesses for what only a run can tell.
 _OPEN_SIZE = 100

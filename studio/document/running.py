@@ -4,17 +4,19 @@ import difflib
 import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from studio.document.budget import PREVIEW_BUDGET_BYTES
 from studio.document.document import Snapshot
 from studio.document.feeding import Feeding, Shapes
 from studio.document.indexed import Indexed
 from studio.document.lengths import LENGTHS, checked_lengths, given_lengths, sequence_inputs
 from studio.document.plans import Plan, write_plan
-from studio.document.previews import PREVIEW_BUDGET_BYTES, preview_ports, runnable_outputs
+from studio.document.previews import preview_ports, runnable_outputs
+from studio.document.reuse import EarlierRun, remainder, still_valid
 from studio.document.state import State, next_state, state_feeds
-from studio.errors import Cancelled, LayerError, StudioError
+from studio.errors import Cancelled, EditError, LayerError, StudioError
 from studio.graph import Array, LayerId, OutputPort, is_static
 from studio.ops import Analysed, Kind
 from studio.progress import Progress, silent
@@ -41,6 +43,7 @@ class RunResult:
     lengths: Mapping[OutputPort, Array] = field(default_factory=dict)
     # Of a profiled run. Under None is the time of nodes that belong to no one layer.
     layer_seconds: Mapping[LayerId | None, float] = field(default_factory=dict)
+    reused: int = 0  # how many of the tensors were taken from an earlier run
 
 
 class Runner:
@@ -129,6 +132,54 @@ class Runner:
         return RunResult(
             snapshot.revision, tensors, prepared, outcome.seconds, outcome.notes, lengths, times
         )
+
+    def run_reusing(
+        self,
+        earlier: EarlierRun,
+        snapshot: Snapshot,
+        inputs: Mapping[str, InputSource],
+        ports: Sequence[OutputPort],
+        progress: Progress = silent,
+    ) -> RunResult:
+        """As `run`, but computes only what has changed since the earlier run, where it can."""
+        model = self._model_of(snapshot)
+        if earlier.provider == self.worker.provider and not given_lengths(model, inputs):
+            prepared = self.run(snapshot, inputs, [], progress=progress).inputs
+            if known := still_valid(earlier, model, prepared):
+                missing = sorted(set(ports) - known.keys())
+                # Only the whole network can tell whether a failure is the user's, and where.
+                with suppress(LayerError, EditError), self._my_turn(snapshot, progress) as watch:
+                    found, outcome = self._run_rest(model, missing, known, prepared, watch)
+                    tensors = {
+                        port: found[port] if port in found else known[port] for port in ports
+                    }
+                    notes = tuple(dict.fromkeys(earlier.notes + outcome.notes))
+                    reused = len(tensors) - len(missing)
+                    return RunResult(
+                        snapshot.revision, tensors, prepared, outcome.seconds, notes, reused=reused
+                    )
+        return self.run(snapshot, inputs, ports, progress=progress)
+
+    def _run_rest(
+        self,
+        model: Analysed,
+        ports: Sequence[OutputPort],
+        known: Mapping[OutputPort, RunValue],
+        prepared: Mapping[str, PreparedInput],
+        watch: Progress,
+    ) -> tuple[dict[OutputPort, RunValue], Outcome]:
+        if not ports:
+            return {}, Outcome([], 0.0, ())
+        rest = remainder(model, ports, known)
+        fed = {**prepared, **rest.fed}
+        plan = write_plan(rest.model, ports, False, self.worker.new_path("model"), watch)
+        try:
+            if plan.output_lengths or not plan.inputs.keys() <= fed.keys():
+                raise LayerError("The rest of the network cannot be run on its own.")
+            outcome = self._execute(rest.model, plan, fed, watch, {}, {})
+        finally:
+            shutil.rmtree(plan.path.parent, ignore_errors=True)
+        return {port: outcome.values[at] for port, at in plan.outputs.items()}, outcome
 
     def run_by_name(
         self,

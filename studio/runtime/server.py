@@ -13,13 +13,16 @@ from studio.runtime.engine import Engine
 from studio.runtime.failures import RunFailure, plain_message
 from studio.runtime.messages import attach, detach, receive, send
 from studio.runtime.session import installed_providers
+from studio.runtime.values import size_of
 
 _WARM_MODELS = 4
+IDLE_BUDGET_BYTES = 256 * 2**20  # for the sessions other than the one in use
 
 
 class Server:
     def __init__(self) -> None:
         self._engines: dict[str, Engine] = {}  # the most recently used comes last
+        self._result_bytes: dict[str, int] = {}  # a session keeps the memory of its largest run
 
     def answer(self, request: Any) -> dict[str, Any]:
         try:
@@ -38,6 +41,8 @@ class Server:
         started = time.perf_counter()
         values = engine.run(feeds)
         seconds = time.perf_counter() - started
+        largest = self._result_bytes.get(request["model"], 0)
+        self._result_bytes[request["model"]] = max(largest, size_of(values))
         nodes = {}
         if request["profiled"]:
             from studio.runtime.profiling import node_seconds
@@ -53,13 +58,33 @@ class Server:
         return {}
 
     def _engine(self, model: str, provider: str, threads: int) -> Engine:
+        switched = next(reversed(self._engines), None) != model
         engine = self._engines.pop(model, None)
+        if switched:
+            self._trim()
         if engine is None or (engine.provider, engine.threads) != (provider, threads):
-            wanted = list(filter(os.path.exists, self._engines))[1 - _WARM_MODELS :]
-            self._engines = {path: self._engines[path] for path in wanted}
             engine = Engine(Path(model), provider, threads)
         self._engines[model] = engine
         return engine
+
+    def _trim(self) -> None:
+        """Keep the latest sessions that fit. The others are opened again when they are needed."""
+        spare, kept = IDLE_BUDGET_BYTES, 0
+        for model in reversed(list(self._engines)):
+            try:
+                size = _stored_bytes(Path(model)) + self._result_bytes.get(model, 0)
+            except OSError:
+                size = None  # its plan was given up
+            if size is not None and size <= spare and kept < _WARM_MODELS - 1:
+                spare, kept = spare - size, kept + 1
+            else:
+                del self._engines[model]
+                self._result_bytes.pop(model, None)
+
+
+def _stored_bytes(model: Path) -> int:
+    weights = model.with_name(f"{model.name}.data")
+    return model.stat().st_size + (weights.stat().st_size if weights.exists() else 0)
 
 
 def _listen(requests: queue.SimpleQueue[Any]) -> None:

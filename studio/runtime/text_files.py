@@ -1,8 +1,12 @@
 """Reads text as editors and spreadsheets save it."""
 
+import logging
 from pathlib import Path
 
 from studio.errors import StudioError
+
+# It would print that it replaced bytes, which is refused here with a clearer message.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_text(path: Path) -> str:
@@ -16,8 +20,9 @@ def read_text(path: Path) -> str:
         raise StudioError(f"{path} cannot be read: {error.strerror or error}.") from None
     if not data:
         raise StudioError(f"{path.name} is empty.")
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    text = decoded.unicode_markup
+    if text is None or "\0" in text or decoded.contains_replacement_characters:
         raise StudioError(
             f"{path.name} is not an .npy, an .npz, a picture or text. Save text as UTF-8."
         )

@@ -32,7 +32,9 @@ def map_values(path: Path) -> list[RunValue]:
     with path.open("rb") as stream:
         data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
     (offset,) = _INDEX_OFFSET.unpack(data[-_INDEX_OFFSET.size :])
-    return unpack(json.loads(data[offset : -_INDEX_OFFSET.size]), data)
+    # A hook in Python lets other threads in, which a long index would otherwise stop.
+    index = json.loads(data[offset : -_INDEX_OFFSET.size], object_hook=lambda entry: entry)
+    return unpack(index, data)
 
 
 def pack(values: Sequence[RunValue], stream: BinaryIO) -> list[Any]:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from studio.document import Snapshot
+from studio.document.budget import PREVIEW_BUDGET_BYTES, compacted, smallest_within
 from studio.document.lengths import LENGTHS, checked_lengths, given_lengths
 from studio.document.non_finite import count_non_finite
 from studio.document.probes import Probe, exposed
+from studio.document.reuse import EarlierRun, fingerprints
 from studio.document.running import Runner, RunResult, preview_ports
 from studio.errors import LayerError, StudioError
 from studio.graph import Array, LayerId, OutputPort
-from studio.graph.traversal import downstream
+from studio.graph.traversal import downstream, upstream
 from studio.ops import Analysed, Kind
 from studio.progress import Progress
 from studio.runtime.inputs import (
@@ -41,7 +44,9 @@ class Outcome:
     pictures: dict[Key, str] = field(default_factory=dict)  # channel order, by input
     fed: Sources = field(default_factory=dict)
     non_finite: bool = False  # whether an output holds NaN or infinity
+    idle_inputs: Collection[str] = ()  # that no output needs, such as labels
     finding: object = None  # of a study
+    reusable: EarlierRun | None = None
 
 
 def final_ports(model: Analysed) -> dict[str, OutputPort]:
@@ -65,17 +70,25 @@ def run_one(
     return Outcome(values={key: result.tensors[port]}, lengths=lengths)
 
 
-def run_all(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Progress) -> Outcome:
+def run_all(
+    runner: Runner,
+    snapshot: Snapshot,
+    sources: Sources,
+    progress: Progress,
+    earlier: EarlierRun | None = None,
+) -> Outcome:
     """Tries for everything, then for what does not depend on a layer that failed."""
     model, outcome = snapshot.model, Outcome()
     if not (goals := final_ports(model)):
         raise StudioError("There is nothing to run yet. Add an Input and connect a layer to it.")
     previews = set(preview_ports(model, inputs=sources, progress=progress))
     ports = previews | set(goals.values())
+    run = partial(runner.run_reusing, earlier) if earlier else runner.run
+    provider = runner.worker.provider
     for _ in range(_MOST_ATTEMPTS):
         progress("Preparing", None)
         try:
-            result = runner.run(snapshot, sources, sorted(ports), progress=progress)
+            result = run(snapshot, sources, sorted(ports), progress=progress)
         except LayerError as error:
             outcome.error = outcome.error or error
             after = downstream(model.network, [] if error.layer is None else [error.layer])
@@ -84,7 +97,15 @@ def run_all(runner: Runner, snapshot: Snapshot, sources: Sources, progress: Prog
             if not ports or ports == tried:
                 break
         else:
+            # Sizes that depend on the data were only guessed.
+            kept = smallest_within(result.tensors, set(goals.values()), PREVIEW_BUDGET_BYTES)
+            result = replace(result, tensors=compacted(kept))
             _record(outcome, result, model, sources)
+            if not result.lengths:
+                fed = fingerprints(result.inputs)
+                outcome.reusable = EarlierRun(model, result.tensors, fed, provider, result.notes)
+            needed = upstream(model.network, (port.layer for port in goals.values()))
+            outcome.idle_inputs = {n for n in result.inputs if model.network[n].id not in needed}
             outcome.non_finite = any(
                 any(count_non_finite(result.tensors.get(port), result.lengths.get(port)))
                 for port in goals.values()

@@ -8,6 +8,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from studio.document import Changed, Snapshot
+from studio.document.budget import REQUEST_BUDGET_BYTES, latest_within
 from studio.document.probes import Probe
 from studio.document.running import Runner, RunResult
 from studio.errors import LayerError, StudioError
@@ -71,6 +72,10 @@ class Runs(QObject):
         """Whether an output of `result` holds NaN or infinity."""
         return self._last.non_finite
 
+    def is_idle(self, name: str) -> bool:
+        """Whether no output of `result` needs this input."""
+        return name in self._last.idle_inputs
+
     @property
     def stale(self) -> bool:
         """Whether the model or its inputs changed after `result` was begun."""
@@ -128,10 +133,14 @@ class Runs(QObject):
         return self._failures.get(_culprit(key)) or self._failures.get(None)
 
     def start(self, automatic: bool = False) -> None:
-        """Compute the outputs and as many inner tensors as fit in memory."""
+        """Compute the outputs and as many inner tensors as fit in memory.
+
+        An automatic run takes from the last one what the edits since have not reached.
+        """
         document = self._session.document
         self._failures, self._asked, self.automatic = {}, None, automatic
-        work = partial(run_all, document.runner, document.snapshot(), self.sources)
+        earlier = self._last.reusable if automatic else None
+        work = partial(run_all, document.runner, document.snapshot(), self.sources, earlier=earlier)
         self._launch(work, self._run_ended)
 
     def request(self, port: OutputPort) -> bool:
@@ -246,7 +255,7 @@ class Runs(QObject):
     def _request_ended(self, key: Key, state: _State, outcome: Outcome) -> None:
         if outcome.error is None:
             self._requested = dict(list(self._requested.items())[1 - _KEPT_REQUESTS :])
-            self._requested.update(outcome.values)
+            self._requested = latest_within(self._requested | outcome.values, REQUEST_BUDGET_BYTES)
             self._last.lengths.update(outcome.lengths)
         elif state == self._state:
             self._failures[_culprit(key)] = str(outcome.error)

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from studio.document import Snapshot
-from studio.document.comparing import draws
+from studio.document.randomness import draws
 from studio.document.scopes import Scope
 from studio.errors import LayerError
 from studio.graph import (

@@ -10,10 +10,12 @@ import numpy as np
 
 from studio.analysis.loops import find_loops
 from studio.document import Snapshot
-from studio.document.comparing import difference, draws
+from studio.document.budget import PREVIEW_BUDGET_BYTES
+from studio.document.comparing import difference
 from studio.document.feeding import Feeding
 from studio.document.lengths import LENGTHS, given_lengths
-from studio.document.previews import PREVIEW_BUDGET_BYTES, estimated_bytes, preview_ports
+from studio.document.previews import estimated_bytes, preview_ports
+from studio.document.randomness import draws
 from studio.document.running import Runner, RunResult, check_input_names
 from studio.errors import LayerError, StudioError
 from studio.graph import LayerId, OutputPort, format_shape

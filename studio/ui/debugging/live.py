@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, QTimer
 
 from studio.ui.runs import Runs
 
-_PAUSE_MS = 250  # edits that follow each other more closely cause one run
+_PAUSE_MS = 250  # edits that follow each other more closely wait for the last of them
 _GRACE_MS = 1500
 
 
@@ -15,6 +15,7 @@ class Live(QObject):
         self._runs = runs
         self._pause = QTimer(self, singleShot=True)
         self._grace = QTimer(self, singleShot=True, interval=_GRACE_MS)
+        self._recent = QTimer(self, singleShot=True, interval=_PAUSE_MS)  # active after an edit
         self._pause.timeout.connect(self._due)
         self._grace.timeout.connect(self._start)
         runs.outdated.connect(self._outdated)
@@ -34,7 +35,8 @@ class Live(QObject):
     def _outdated(self) -> None:
         if self.enabled:
             self._grace.stop()
-            self._pause.start(_PAUSE_MS)
+            self._pause.start(_PAUSE_MS if self._recent.isActive() else 0)
+            self._recent.start()
 
     def _due(self) -> None:
         runs = self._runs

@@ -43,7 +43,9 @@ class PinBar(QWidget):
     def pin(self, name: str) -> None:
         """Keep the current tensor."""
         if self.current:
-            self.pinned, self._name = replace(self.current, stored=None), name
+            # A view would keep all the tensors of its run in memory.
+            array = self.current.array if self.current.stored else self.current.array.copy()
+            self.pinned, self._name = replace(self.current, array=array, stored=None), name
             self.buttons["Pinned"].setToolTip(plain_tooltip(f"{name}, as it was when pinned"))
             self.buttons["Current"].setChecked(True)
             self.follow(self.current)
