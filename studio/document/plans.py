@@ -58,7 +58,7 @@ def write_plan(
     path = folder / "model.onnx"
     folder.mkdir()
     try:
-        nodes = write_for_runtime(lowered.model, path)
+        nodes = write_for_runtime(lowered.model, path, watch)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
