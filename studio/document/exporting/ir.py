@@ -92,14 +92,16 @@ def _in_modern_ops(source: Analysed, request: ExportRequest) -> Iterator[Analyse
 
 def _without_peepholes(source: Analysed, progress: Progress) -> Analysed:
     """As ONNX. OpenVINO drops an LSTM's peepholes without a word, but converts them in a Scan."""
-    for merging in (Merging.ALL, Merging.NO_PEEPHOLES):
-        lowered = lower(source, source.outputs(), "onnx", progress, merging=merging)
-        if (layer := _first_with_peepholes(lowered.model.network)) is None:
-            return lowered.model
-    raise StudioError(
-        f"Layer {layer.name!r} (LSTM) has peepholes, which IR lacks, so no file was written. "
-        "Disconnect its input P, or export ONNX."
-    )
+    lowered = lower(source, source.outputs(), "onnx", progress).model
+    if _first_with_peepholes(lowered.network) is None:
+        return lowered
+    lowered = lower(source, source.outputs(), "onnx", progress, merging=Merging.NO_PEEPHOLES).model
+    if (layer := _first_with_peepholes(lowered.network)) is not None:
+        raise StudioError(
+            f"Layer {layer.name!r} (LSTM) has peepholes, which IR lacks, so no file was written. "
+            "Disconnect its input P, or export ONNX."
+        )
+    return lowered
 
 
 def _first_with_peepholes(network: Network) -> Layer | None:
