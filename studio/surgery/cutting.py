@@ -143,9 +143,13 @@ def mark_implied_outputs(draft: Draft) -> None:
 
 def finish(draft: Draft) -> None:
     """Make the outputs fit the format, and refuse a result that has errors of its own."""
+    wanted = list(draft.analysis.outputs())
     with draft.edit("Fit outputs") as edit:
         for name in fit_legacy_outputs(edit):
             draft.notes.append(f"{name!r} is an output too, as is any unused port in legacy IR.")
+    for old, new in zip(wanted, draft.analysis.outputs(), strict=False):
+        if old != new:
+            draft.notes.append(f"The output {old!r} is named {new!r}: in legacy IR it is a layer.")
     for error in draft.new_errors():
         place = "" if error.layer is None else f"Layer {draft.network[error.layer].name!r}: "
         known = error.layer if error.layer in draft.original.network.layers else None

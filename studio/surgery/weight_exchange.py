@@ -20,6 +20,10 @@ from studio.surgery.weight_files import read_arrays, write_tensors
 
 Shapes = tuple[tuple[int, ...], tuple[int, ...]]
 _MOST_IN_A_REFUSAL = 6
+_NAMING = (
+    "Use the names that an export of the weights has. "
+    "In a PyTorch export, save_for_studio writes them."
+)
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,8 @@ def import_weights(
         verdict = "Not every weight matches." if match.matched else "No weight matches."
         rest = len(mismatches) - _MOST_IN_A_REFUSAL
         more = [f"There are {rest:,} more."] if rest > 0 else []
-        raise EditError("\n".join([verdict, *mismatches[:_MOST_IN_A_REFUSAL], *more]))
+        advice = [_NAMING] if match.unexpected else []
+        raise EditError("\n".join([verdict, *mismatches[:_MOST_IN_A_REFUSAL], *more, *advice]))
     with draft.edit("Import Weights") as edit:
         for done, name in enumerate(match.matched):
             draft.progress("Importing weights", done / len(match.matched))

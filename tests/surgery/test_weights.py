@@ -196,3 +196,8 @@ def test_weights_in_a_body(tmp_path):
     for condition, factor in ((True, -2), (False, -3)):
         np.testing.assert_array_equal(document.run({"c": np.array(condition)})["y"], A * factor)
     document.close()
+
+
+def test_foreign_weight_names_are_refused_with_a_way_out(towers):
+    with pytest.raises(EditError, match=r"(?s)No weight matches.*save_for_studio"):
+        surgery.import_weights(towers, {"left.weight": A})

@@ -148,3 +148,10 @@ def test_an_inner_tensor_can_be_saved_as_an_output(tmp_path, run, saved, name):
     assert types(document) == layers
     for key, value in before.items():
         assert_close(after[key], value)
+
+
+def test_a_cut_says_when_an_output_cannot_keep_its_name(tmp_path):
+    document = studio.open(write_dense(tmp_path))
+    (note,) = studio.surgery.extract(document, [], ["x"]).notes
+    assert list(document.analysis.outputs()) == ["x_2"]
+    assert "'x' is named 'x_2'" in note
