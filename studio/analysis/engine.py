@@ -77,7 +77,7 @@ class Analysis(Analysed):
             dirty.update(self.network.predecessors(layer))
         for target, sources in change.sources.items():
             dirty.update(port.layer for port in (target, *sources) if port)
-        if self._may_have_loops and (change.sources or change.layers.keys() & self.loops.keys()):
+        if self._may_have_loops and (change.sources or any(map(self._alters_loop, change.layers))):
             before, self.loops = self.loops, find_loops(self)
             dirty |= {key for key in before | self.loops if before.get(key) != self.loops.get(key)}
         self._settle(dirty & layers.keys(), update)
@@ -115,6 +115,15 @@ class Analysis(Analysed):
                         dirty.add(consumer)
                         self._ranks[consumer] = max(self._ranks.get(consumer, 0), rank + _RANK_STEP)
                         heapq.heappush(queue, (self._ranks[consumer], consumer))
+
+    def _alters_loop(self, key: LayerId) -> bool:
+        """Whether a changed layer has left its loop, or now delays other inputs."""
+        if (loop := self.loops.get(key)) is None:
+            return False
+        if not loop.delayed or (layer := self.network.layers.get(key)) is None:
+            return True
+        delays = self.op(layer).delays
+        return any(delays(layer, port.slot) != (port in loop.delayed) for port in layer.inputs)
 
     def _troubled_results(self) -> Iterable[LayerResult]:
         return (self.results[key] for key in sorted(self._troubled))

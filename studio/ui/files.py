@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QMessageBox
 
 from studio.document import Document
@@ -241,22 +242,25 @@ class FileCommands:
                     raise
                 return error
 
-        def show(outcome: Workspace | Loaded | Exception) -> None:
+        def build(outcome: Loaded | Exception) -> Workspace | Exception:
+            return Workspace(outcome, window) if isinstance(outcome, Loaded) else outcome
+
+        def show(outcome: Workspace | Exception) -> None:
             if isinstance(outcome, Exception):
                 failures.append(describe_failure(outcome))
             else:
                 remember_file(path)
-                if isinstance(outcome, Loaded):
-                    window.show_document(outcome)
-                else:
+                if outcome in window.tabs.workspaces:
                     window.tabs.go_to(outcome)
+                else:
+                    window.show_workspace(outcome)
             if failures:  # again, since a new tab hides the notice
                 window.notice.tell("error", "\n".join(failures))
 
         if workspace := window.tabs.holding(path):
             show(workspace)
         else:
-            self._start(f"Opening {path.name}", load, show, loading=True)
+            self._start(f"Opening {path.name}", load, show, loading=True, build=build)
 
     def _save(self, workspace: Workspace, path: Path, then: Then | None) -> None:
         finish_typing()
@@ -317,7 +321,9 @@ class FileCommands:
         succeeded: Callable[[Any], None],
         loading: bool = False,
         offer: tuple[str, Then] | None = None,
+        build: Callable[[Any], object] | None = None,
     ) -> None:
+        """`build` makes widgets of the result, in a turn of the event loop of its own."""
         window = self._window
 
         def ended(handle: Callable[[Any], None], outcome: object) -> None:
@@ -336,9 +342,20 @@ class FileCommands:
                     self._waiting.clear()
                 window.notice.tell("error", describe_failure(error), offer)
 
+        def worked(result: object) -> None:
+            if build is None:
+                ended(succeeded, result)
+                return
+            try:
+                built = build(result)
+            except Exception as error:
+                ended(failed, error)
+            else:
+                QTimer.singleShot(1, window, lambda: ended(succeeded, built))
+
         self._job, self._loading = Job(work), loading
         self._job.progressed.connect(window.status.advance)
-        self._job.succeeded.connect(lambda result: ended(succeeded, result))
+        self._job.succeeded.connect(worked)
         self._job.failed.connect(lambda error: ended(failed, error))
         window.status.begin(title)
         self._job.start()

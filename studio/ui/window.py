@@ -101,15 +101,17 @@ class MainWindow(QMainWindow):
 
     def show_document(self, loaded: Loaded) -> None:
         """In a new tab."""
-        new = Workspace(loaded, self)
+        self.show_workspace(new := Workspace(loaded, self))
+        if loaded.runs:
+            new.run()
+
+    def show_workspace(self, new: Workspace) -> None:
         self._pages.addWidget(new.canvas)
         self.menus.attach(new.canvas)
         self._listen_to(new)
         with QSignalBlocker(self.tabs):
             self.tabs.add(new)
         self._show_current(is_new=True)
-        if loaded.runs:
-            new.run()
 
     def close_tab(self, workspace: Workspace) -> None:
         """Asks about unsaved changes first."""

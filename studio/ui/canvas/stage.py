@@ -9,7 +9,7 @@ from studio.document.group_scopes import real_of
 from studio.document.layout import Box, Diagram
 from studio.document.layout.curves import Route
 from studio.document.node_groups import predictions
-from studio.graph import Connection, Diagnostic, LayerId, Port, Position, Severity
+from studio.graph import Connection, Diagnostic, InputPort, LayerId, Port, Position, Severity
 from studio.ops import Analysed
 from studio.progress import Progress, silent
 from studio.ui.canvas.camera import Camera
@@ -24,12 +24,14 @@ class Prepared(NamedTuple):
 
     diagram: Diagram
     overview: Overview
+    routing_queue: list[InputPort]  # wires to route between events, from its end
 
 
 def prepare(model: Analysed, progress: Progress = silent) -> Prepared:
     """The slow part of making a canvas. Any thread may do it, and it changes no network."""
     diagram = Diagram(model, progress)
-    return Prepared(diagram, Overview(diagram))
+    queue = diagram.wires.shortest_first(diagram.wires.unrouted)[::-1]
+    return Prepared(diagram, Overview(diagram), queue)
 
 
 class Hit(NamedTuple):
@@ -60,7 +62,7 @@ class Marks:
 class Stage:
     def __init__(self, session: Session, prepared: Prepared) -> None:
         self.session, self.scope = session, session.scope
-        self.diagram, self.overview = prepared
+        self.diagram, self.overview, self.routing_queue = prepared
         self.model = self.diagram.model = session.model
         self.labels = Labels(self.diagram)
         self.camera = Camera()

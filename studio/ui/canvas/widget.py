@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from studio.document import Changed
 from studio.document.layout.annotations import Annotation
-from studio.graph import Connection, InputPort, LayerId, OpId, Position
+from studio.graph import Connection, LayerId, OpId, Position
 from studio.ui.canvas import annotating
 from studio.ui.canvas.adding import add_layer, splice_point
 from studio.ui.canvas.annotation_editor import AnnotationEditor
@@ -61,7 +61,6 @@ class Canvas(Viewport):
         session.scope_changed.connect(self._editor.dismiss)
         self._router = QTimer(self)
         self._router.timeout.connect(self._route_some)
-        self._routing_queue: list[InputPort] = []
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setAcceptDrops(True)
@@ -272,7 +271,6 @@ class Canvas(Viewport):
         self._pointer.turn_to(self._stages[-1])
         self._turn_to(self._stages[-1])
         self._stage.follow_selection()
-        self._routing_queue = []
         self._router.start()
         if entered:
             self.show_start()
@@ -287,11 +285,12 @@ class Canvas(Viewport):
 
     def _route_some(self) -> None:
         """Painting routes the wires in view. The rest are done here, between events."""
-        wires = self._stage.diagram.wires
-        self._routing_queue = self._routing_queue or wires.shortest_first(wires.unrouted)[::-1]
+        wires, queue = self._stage.diagram.wires, self._stage.routing_queue
+        if not queue:
+            queue += wires.shortest_first(wires.unrouted)[::-1]
         deadline = time.monotonic() + _ROUTING_SLICE_SECONDS
-        while self._routing_queue and time.monotonic() < deadline:
-            if (target := self._routing_queue.pop()) in wires.unrouted:
+        while queue and time.monotonic() < deadline:
+            if (target := queue.pop()) in wires.unrouted:
                 wires.route(target)
         if not wires.unrouted:
             self._router.stop()

@@ -16,7 +16,6 @@ from studio.document.feeding import traits_of
 from studio.document.running import RunResult
 from studio.errors import StudioError
 from studio.graph import LayerId
-from studio.graph.traversal import upstream
 from studio.ops import Kind
 from studio.runtime.inputs import (
     FileInput,
@@ -25,7 +24,6 @@ from studio.runtime.inputs import (
     Unconfirmed,
 )
 from studio.ui.input_memory import InputMemory
-from studio.ui.run_work import final_ports
 from studio.ui.runs import Runs
 from studio.ui.session import Session
 from studio.ui.tensors.input_card import InputCard
@@ -119,10 +117,8 @@ class InputsPanel(QScrollArea):
 
     def _run_finished(self, result: RunResult) -> None:
         if not self._runs.stale:
-            model = self._session.document.analysis
-            needed = upstream(model.network, (port.layer for port in final_ports(model).values()))
             for name, prepared in result.inputs.items():
-                idle = model.network[name].id not in needed  # as labels are
+                idle = self._runs.is_idle(name)
                 self.card(name).show_used(prepared.description + "; no output needs it" * idle)
 
     def _source(self, layer: LayerId) -> InputSource:

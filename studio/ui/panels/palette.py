@@ -1,6 +1,7 @@
 """The ops that can be added, to search and to drag onto the canvas."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from PySide6.QtCore import QMimeData, Qt, Signal
 from PySide6.QtGui import QColor
@@ -31,8 +32,14 @@ class _OpItem(QTreeWidgetItem):
     def __init__(self, op: Op) -> None:
         super().__init__([op.id.name])
         self.op = op
-        self.setIcon(0, category_icon(op.category.name))
-        self.setToolTip(0, plain_tooltip(f"{op.id}\n{first_paragraph(op.doc)}"))
+
+    def data(self, column: int, role: int) -> Any:
+        """Icons and tooltips are made when they are shown, as most never are."""
+        if role == Qt.ItemDataRole.DecorationRole:
+            return category_icon(self.op.category.name)
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tooltip(f"{self.op.id}\n{first_paragraph(self.op.doc)}")
+        return super().data(column, role)
 
 
 class _OpTree(QTreeWidget):
