@@ -9,6 +9,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime
+import psutil
 
 from studio.graph import ElementType, Tensor
 from studio.runtime.failures import RunFailure
@@ -25,6 +26,7 @@ _SETTINGS = {
     # Idle sessions leave the cores to the window.
     "session.force_spinning_stop": "1",
 }
+_CORES = psutil.cpu_count(logical=False) or 0
 _WRONG_OPTIMISERS = [
     "GatherToSliceFusion",  # with a Range that crosses zero
     "MatmulTransposeFusion",  # with a stack of matrices and a vector
@@ -88,7 +90,9 @@ def _open(
 ) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = threads
+    # Left to choose, ONNX Runtime pins its threads to cores. Ours, woken through a pipe, then often
+    # shares a core with one of them, which costs up to half as much time again.
+    options.intra_op_num_threads = threads or _CORES
     for key, value in _SETTINGS.items():
         options.add_session_config_entry(key, value)
     if isinstance(model, bytes):
