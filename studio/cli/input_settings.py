@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from studio.document.lengths import LENGTHS
 from studio.errors import StudioError
 from studio.ops import Analysed, Kind
+from studio.ops.emitter import LENGTHS
 from studio.runtime.images import IMAGENET, default_image_options, is_image_file, parse_numbers
 from studio.runtime.inputs import FileInput, InputSource, TableOptions, TextInput, is_text_source
 from studio.runtime.values import RunValue

@@ -9,13 +9,14 @@ from studio.cli.input_settings import configured, label_lines, typed_inputs
 from studio.cli.outputs import save_outputs, summary
 from studio.cli.terminal import table
 from studio.document import Document
-from studio.document.lengths import LENGTHS, sequence_inputs
+from studio.document.lengths import sequence_inputs
 from studio.document.running import check_input_names, named_ports, named_values
 from studio.errors import StudioError
 from studio.formats import format_of
 from studio.formats.writing import refuse_own_weights
 from studio.graph import OutputPort
 from studio.ops import Analysed, Kind
+from studio.ops.emitter import LENGTHS
 from studio.progress import Progress
 from studio.runtime.inputs import FileInput, InputSource, array_keys
 

@@ -9,6 +9,7 @@ from studio.document.feeding import traits_of
 from studio.errors import LayerError, StudioError
 from studio.graph import Array, Dim, ElementType, Layer, TensorType
 from studio.ops import Analysed, Kind
+from studio.ops.emitter import LENGTHS
 from studio.runtime.inputs import (
     FileInput,
     InputSource,
@@ -18,8 +19,6 @@ from studio.runtime.inputs import (
     is_text_source,
     prepare_input,
 )
-
-LENGTHS = ".lengths"
 
 
 def sequence_inputs(model: Analysed) -> dict[str, Layer]:

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from studio.document.lengths import LENGTHS
 from studio.document.state import Variable, variables_of
 from studio.graph import LayerId, OutputPort
 from studio.graph.names import unique_name
 from studio.lowering import lower
 from studio.ops import Analysed, Kind
+from studio.ops.emitter import LENGTHS
 from studio.progress import Progress
 
 _NODE_NAME = re.compile(r"studio_node_\d+_")

@@ -11,7 +11,7 @@ from studio.document.budget import PREVIEW_BUDGET_BYTES
 from studio.document.document import Snapshot
 from studio.document.feeding import Feeding, Shapes
 from studio.document.indexed import Indexed
-from studio.document.lengths import LENGTHS, checked_lengths, given_lengths, sequence_inputs
+from studio.document.lengths import checked_lengths, given_lengths, sequence_inputs
 from studio.document.plans import Plan, write_plan
 from studio.document.previews import preview_ports, runnable_outputs
 from studio.document.reuse import EarlierRun, remainder, still_valid
@@ -19,6 +19,7 @@ from studio.document.state import State, next_state, state_feeds
 from studio.errors import Cancelled, EditError, LayerError, StudioError
 from studio.graph import Array, LayerId, OutputPort, is_static
 from studio.ops import Analysed, Kind
+from studio.ops.emitter import LENGTHS
 from studio.progress import Progress, silent
 from studio.runtime.failures import RunFailure
 from studio.runtime.inputs import InputSource, PreparedInput

@@ -34,6 +34,8 @@ from studio.ops.inference import Invalid
 from studio.ops.op import Kind, Op
 from studio.ops.registry import Dialect
 
+LENGTHS = ".lengths"  # added to a sequence's name, for the input or output with its lengths
+
 LayerInferrer: TypeAlias = Callable[[Op, Layer, Sequence[Fact | None], Values], LayerResult]
 
 

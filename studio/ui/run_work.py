@@ -9,7 +9,7 @@ from pathlib import Path
 
 from studio.document import Snapshot
 from studio.document.budget import PREVIEW_BUDGET_BYTES, compacted, smallest_within
-from studio.document.lengths import LENGTHS, checked_lengths, given_lengths
+from studio.document.lengths import checked_lengths, given_lengths
 from studio.document.non_finite import count_non_finite
 from studio.document.probes import Probe, exposed
 from studio.document.reuse import EarlierRun, fingerprints
@@ -18,6 +18,7 @@ from studio.errors import LayerError, StudioError
 from studio.graph import Array, LayerId, OutputPort
 from studio.graph.traversal import downstream, upstream
 from studio.ops import Analysed, Kind
+from studio.ops.emitter import LENGTHS
 from studio.progress import Progress
 from studio.runtime.inputs import (
     FileInput,

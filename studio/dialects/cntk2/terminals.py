@@ -5,10 +5,10 @@ from studio.dialects.cntk2.axes import BATCH, dynamic_rank, time_axis
 from studio.dialects.cntk2.dialect import DIALECT, TIMED
 from studio.graph import ANY_TYPE, UNKNOWN, ElementType, Layer, Shape, TensorType, Values
 from studio.ops import Attribute, InferContext, Inferred, LowerContext, Value
+from studio.ops.emitter import LENGTHS
 from studio.ops.terminals import ConstOp, InputOp, OutputOp
 from studio.ops.values import BOOL, ELEMENT, SHAPE, STRING
 
-LENGTHS = ".lengths"
 _FLOATS = (ElementType.FLOAT32, ElementType.FLOAT64, ElementType.FLOAT16)
 
 

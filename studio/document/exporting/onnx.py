@@ -9,7 +9,7 @@ from studio.document.document import Snapshot
 from studio.document.exporting.comparing import Finding
 from studio.document.exporting.onnx_opsets import at_opset
 from studio.document.exporting.request import ExportReport, ExportRequest, format_name
-from studio.document.lengths import LENGTHS, sequence_inputs
+from studio.document.lengths import sequence_inputs
 from studio.document.running import Runner, named_ports
 from studio.document.state import state_feeds, variables_of
 from studio.errors import Cancelled, StudioError
@@ -17,6 +17,7 @@ from studio.formats import write_model
 from studio.graph import Array
 from studio.lowering import lower, require_sound
 from studio.ops import Analysed, Kind
+from studio.ops.emitter import LENGTHS
 from studio.progress import Progress
 from studio.rewrite.selection import select_outputs
 from studio.runtime.failures import RunFailure

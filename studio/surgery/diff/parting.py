@@ -13,7 +13,7 @@ from studio.document import Snapshot
 from studio.document.budget import PREVIEW_BUDGET_BYTES
 from studio.document.comparing import difference
 from studio.document.feeding import Feeding
-from studio.document.lengths import LENGTHS, given_lengths
+from studio.document.lengths import given_lengths
 from studio.document.previews import estimated_bytes, preview_ports
 from studio.document.randomness import draws
 from studio.document.running import Runner, RunResult, check_input_names
@@ -21,6 +21,7 @@ from studio.errors import LayerError, StudioError
 from studio.graph import LayerId, OutputPort, format_shape
 from studio.graph.traversal import downstream, grouped_order
 from studio.ops import Analysed, Kind
+from studio.ops.emitter import LENGTHS
 from studio.progress import Progress, silent
 from studio.runtime.inputs import InputSource
 from studio.surgery.diff.matching import match_tensors
